@@ -1,0 +1,1 @@
+//! Named check suites and their results for Cohort.

@@ -1,0 +1,1 @@
+//! Layered YAML configuration, providers and model routing for Cohort.

@@ -1,0 +1,1 @@
+//! An MCP server and CLI that runs coding agents in parallel and lands only checked work.

@@ -1,0 +1,1 @@
+//! Project memory and token-capped context bundles for Cohort.

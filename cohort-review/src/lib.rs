@@ -1,0 +1,1 @@
+//! Reviewer definitions, verdicts and their roll-up for Cohort.

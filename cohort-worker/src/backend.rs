@@ -1,0 +1,103 @@
+//! The trait that connects Cohort to an agent program.
+
+use async_trait::async_trait;
+
+use crate::{
+    BackendError, EventSink, Host, Prompt, Reply, Session, SessionId, SessionSpec, SessionStatus,
+    Usage,
+};
+
+/// An agent program that Cohort can hand work to.
+///
+/// One value serves many sessions at once. Every call gets the whole [`Session`], so a backend
+/// needs no table of its own to continue a session that an earlier process created.
+///
+/// Cohort enforces time, step and money limits, retries [`BackendError::Infrastructure`], and
+/// commits whatever the agent leaves in its directory. A backend does none of that.
+#[async_trait]
+pub trait Backend: Send + Sync {
+    /// Makes the backend ready to serve sessions on `host`, without spending a token.
+    ///
+    /// It is called before every turn, so it must be cheap once ready, and it must replace a
+    /// server that has died. Processes are started through `host.launcher`.
+    async fn ensure_server(&self, host: &Host) -> Result<(), BackendError>;
+
+    /// Succeeds if the backend answers on `host` right now. It starts nothing.
+    async fn ping(&self, host: &Host) -> Result<(), BackendError>;
+
+    /// Opens a conversation. The id differs from that of every other session.
+    async fn create_session(&self, spec: &SessionSpec) -> Result<SessionId, BackendError>;
+
+    /// Runs one turn to its end and returns the agent's closing message.
+    ///
+    /// Progress goes to `events` as it happens. Once this returns, nothing of the turn is still
+    /// running. A turn that [`abort`](Self::abort) ended gives [`BackendError::Aborted`].
+    async fn prompt(
+        &self,
+        session: &Session,
+        prompt: &Prompt,
+        events: &dyn EventSink,
+    ) -> Result<Reply, BackendError>;
+
+    /// Ends the session's running turn. With no turn running, a second call included, it does
+    /// nothing, and the session takes further prompts as usual.
+    async fn abort(&self, session: &Session) -> Result<(), BackendError>;
+
+    /// Whether a turn is running.
+    async fn session_status(&self, session: &Session) -> Result<SessionStatus, BackendError>;
+
+    /// What the session has used since it was created, sub-agents included. It never decreases.
+    ///
+    /// It is polled about once a second during a turn, and once after it.
+    async fn usage(&self, session: &Session) -> Result<Usage, BackendError>;
+
+    /// Whether a later prompt sees the earlier ones. If not, Cohort repeats the task each time.
+    fn keeps_history(&self) -> bool {
+        true
+    }
+
+    /// The models that can be used now, or `None` if the backend cannot list them.
+    async fn models(&self, _host: &Host) -> Result<Option<Vec<ModelInfo>>, BackendError> {
+        Ok(None)
+    }
+
+    /// The model that serves a prompt which names none, if the backend knows it.
+    ///
+    /// It fails with [`BackendError::Unusable`] if such a prompt could not be served.
+    async fn default_model(&self, _host: &Host) -> Result<Option<String>, BackendError> {
+        Ok(None)
+    }
+
+    /// Frees what an idle session holds, such as a process or a cache of its directory.
+    ///
+    /// Cohort calls it after each turn. The session may still get another prompt later, and
+    /// other sessions may use its directory in between.
+    async fn release(&self, _session: &Session) {}
+
+    /// Stops every process of the backend. A later [`ensure_server`](Self::ensure_server) starts anew.
+    async fn shutdown(&self) {}
+}
+
+/// A model that a backend offers.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ModelInfo {
+    /// The name to put in [`Prompt::model`], such as `provider/model`.
+    pub id: String,
+    /// Its price. `None` means unknown, which is not the same as free.
+    pub price: Option<Price>,
+    /// Whether it can call tools.
+    pub calls_tools: bool,
+    /// Its release date as `YYYY-MM-DD`.
+    pub release_date: Option<String>,
+    /// The size of its context, in tokens.
+    pub context_tokens: Option<u64>,
+}
+
+/// A price in US dollars per million tokens.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Price {
+    /// For tokens sent to the model.
+    pub input: f64,
+    /// For tokens that the model writes.
+    pub output: f64,
+}

@@ -1,0 +1,52 @@
+//! What a backend reports while a turn runs.
+
+use serde::{Deserialize, Serialize};
+
+/// Something that happened during a turn.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Event {
+    /// The agent, or one of its sub-agents, made a model call. Steps count toward the step limit.
+    Step,
+    /// The agent said something: a whole message or line, never part of a word.
+    Message(String),
+    /// The agent used a tool, described in a line.
+    Tool(String),
+    /// Something went wrong that may not end the turn.
+    Error(String),
+    /// Anything else worth a line in the log.
+    Note(String),
+    /// The session's total so far, as [`Backend::usage`](crate::Backend::usage) would give it.
+    Usage(Usage),
+}
+
+/// Receives a turn's events. Any `Fn(Event)` is one.
+pub trait EventSink: Send + Sync {
+    /// Takes one event, without blocking.
+    fn emit(&self, event: Event);
+}
+
+impl<F: Fn(Event) + Send + Sync> EventSink for F {
+    fn emit(&self, event: Event) {
+        self(event);
+    }
+}
+
+/// Tokens and money used.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    /// Tokens sent to the model.
+    pub input_tokens: u64,
+    /// Tokens that the model wrote.
+    pub output_tokens: u64,
+    /// The cost in US dollars. `None` means unknown; `Some(0.0)` means known to be free.
+    pub cost_usd: Option<f64>,
+}
+
+impl Usage {
+    /// Input and output tokens together.
+    pub fn tokens(&self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+}

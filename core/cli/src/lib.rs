@@ -1,0 +1,1 @@
+//! The terminal and browser views of Cohort.

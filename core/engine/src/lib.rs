@@ -1,0 +1,1 @@
+//! The scheduler, gate, merge queue and run store of Cohort.

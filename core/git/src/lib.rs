@@ -1,0 +1,1 @@
+//! Workspaces, snapshots, merges and landing for Cohort.

@@ -1,0 +1,1 @@
+//! Starts, confines and stops process trees for Cohort.

@@ -1,0 +1,1 @@
+//! A scripted model server and fixtures for Cohort's tests, demo and benchmarks.
