@@ -1,6 +1,7 @@
 //! The agent backend trait, worker states and agent files of Cohort.
 
 mod agent;
+mod atomic;
 mod backend;
 mod error;
 mod event;
@@ -9,7 +10,10 @@ mod launch;
 mod session;
 mod state;
 
-pub use agent::*;
+pub use agent::{
+    AgentDefinition, AgentEntry, AgentFileError, AgentFiles, AgentMode, PermissionAction,
+    Specialist,
+};
 pub use async_trait::async_trait;
 pub use backend::{Backend, ModelInfo, Price};
 pub use error::BackendError;

@@ -1,0 +1,140 @@
+//! A project's folder of agent files.
+
+use std::{
+    collections::BTreeSet,
+    fs::{self, File},
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use super::{AgentDefinition, AgentFileError, MAX_FILE_BYTES, Specialist};
+
+/// The agent files of a project, in `.opencode/agent/` or else `.opencode/agents/`.
+#[derive(Debug, Clone)]
+pub struct AgentFiles {
+    folders: [PathBuf; 2],
+}
+
+/// One file in [`AgentFiles::list`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct AgentEntry {
+    /// The file's name without `.md`.
+    pub id: String,
+    /// Where it is.
+    pub path: PathBuf,
+    /// Its job title.
+    pub role: Option<String>,
+    /// Whether Cohort wrote it.
+    pub generated: bool,
+    /// Why it cannot be loaded, if so.
+    pub problem: Option<String>,
+}
+
+impl AgentFiles {
+    /// Names the folders. It touches nothing.
+    pub fn new(project_dir: impl AsRef<Path>) -> Self {
+        let root = project_dir.as_ref().join(".opencode");
+        Self {
+            folders: [root.join("agent"), root.join("agents")],
+        }
+    }
+
+    /// Reads the agent with this id, if it has a file.
+    pub fn load(&self, id: &str) -> Result<Option<AgentDefinition>, AgentFileError> {
+        self.find(id)?.map(|path| read(id, &path)).transpose()
+    }
+
+    /// Every agent file, by id. A broken file is listed with its problem and hides no other.
+    pub fn list(&self) -> Result<Vec<AgentEntry>, AgentFileError> {
+        let mut ids = BTreeSet::new();
+        for folder in self.folders.iter().filter(|folder| folder.is_dir()) {
+            for entry in fs::read_dir(folder).map_err(at(folder))? {
+                let name = entry.map_err(at(folder))?.file_name();
+                let id = name.to_str().and_then(|name| name.strip_suffix(".md"));
+                ids.extend(id.map(str::to_owned));
+            }
+        }
+        let entries = ids.into_iter().filter_map(|id| {
+            let path = self.find(&id).ok()??;
+            let (agent, problem) = match read(&id, &path) {
+                Ok(agent) => (agent, None),
+                Err(error) => (AgentDefinition::default(), Some(error.to_string())),
+            };
+            Some(AgentEntry {
+                id,
+                path,
+                role: agent.role,
+                generated: agent.generated,
+                problem,
+            })
+        });
+        Ok(entries.collect())
+    }
+
+    /// Writes a specialist's file, whose last rules deny the `denied` command patterns.
+    ///
+    /// It never replaces a file, and refuses once `cap` generated files exist.
+    pub fn generate(
+        &self,
+        spec: &Specialist,
+        denied: &[String],
+        cap: usize,
+    ) -> Result<PathBuf, AgentFileError> {
+        let text = spec.render(denied)?;
+        let folder = &self.folders[0];
+        fs::create_dir_all(folder).map_err(at(folder))?;
+        // Other processes count and write too.
+        let lock = File::open(folder).map_err(at(folder))?;
+        lock.lock().map_err(at(folder))?;
+        if let Some(path) = self.find(&spec.id)? {
+            return Err(AgentFileError::Exists(path));
+        }
+        if self.list()?.iter().filter(|entry| entry.generated).count() >= cap {
+            return Err(AgentFileError::CapReached(cap));
+        }
+        let path = folder.join(format!("{}.md", spec.id));
+        crate::atomic::write(&path, &text, 0o644).map_err(at(&path))?;
+        Ok(path)
+    }
+
+    /// Removes a generated file and says whether it did. A hand-written file stays.
+    pub fn retire(&self, id: &str) -> Result<bool, AgentFileError> {
+        match self.find(id)? {
+            Some(path) if read(id, &path)?.generated => {
+                fs::remove_file(&path).map_err(at(&path))?;
+                Ok(true)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    fn find(&self, id: &str) -> Result<Option<PathBuf>, AgentFileError> {
+        let allowed = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
+        if !(1..=64).contains(&id.len()) || id.starts_with('.') || !id.chars().all(allowed) {
+            return Err(AgentFileError::InvalidId(id.chars().take(80).collect()));
+        }
+        let name = format!("{id}.md");
+        let mut paths = self.folders.iter().map(|folder| folder.join(&name));
+        Ok(paths.find(|path| path.is_file()))
+    }
+}
+
+fn read(id: &str, path: &Path) -> Result<AgentDefinition, AgentFileError> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .map_err(at(path))?;
+    if bytes.len() > MAX_FILE_BYTES {
+        return Err(AgentFileError::too_large(id));
+    }
+    let text = str::from_utf8(&bytes)
+        .map_err(|_| AgentFileError::invalid(id, "it is not UTF-8; save it in that encoding"))?;
+    AgentDefinition::parse(id, text)
+}
+
+fn at(path: &Path) -> impl Fn(io::Error) -> AgentFileError {
+    move |source| AgentFileError::Io {
+        path: path.to_owned(),
+        source,
+    }
+}
