@@ -1,0 +1,47 @@
+//! Where the programs that `cargo xtask tools` installs are.
+
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
+
+/// The root of Cohort's source tree.
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .expect("the test kit is inside the repository")
+}
+
+/// `target/tools` in the source tree, wherever Cargo builds. npm packages are in its `node_modules`.
+pub fn tools_dir() -> PathBuf {
+    repository().join("target/tools")
+}
+
+fn installed_dirs() -> [PathBuf; 2] {
+    ["node_modules/.bin", "bin"].map(|dir| tools_dir().join(dir))
+}
+
+/// The path of an installed program, such as `opencode`, `claude-agent-acp`, `codex-acp`,
+/// `gemini`, `claude` or `node`. Panics if it is missing.
+pub fn tool(name: &str) -> PathBuf {
+    installed_dirs()
+        .into_iter()
+        .map(|dir| dir.join(name))
+        .find(|path| path.exists())
+        .unwrap_or_else(|| panic!("{name} is not installed: run `cargo xtask tools`"))
+}
+
+/// A `PATH` with the installed tools first, then the folders of git, ripgrep, Cargo and the system.
+pub fn search_path() -> String {
+    let mut dirs = Vec::from(installed_dirs());
+    let found = ["git", "rg", "cargo"]
+        .into_iter()
+        .filter_map(|program| Some(which::which(program).ok()?.parent()?.to_owned()));
+    for dir in found.chain(["/usr/bin", "/bin"].map(PathBuf::from)) {
+        if !dirs.contains(&dir) {
+            dirs.push(dir);
+        }
+    }
+    let path = env::join_paths(dirs).expect("no folder has a colon in its name");
+    path.to_string_lossy().into_owned()
+}

@@ -1,0 +1,126 @@
+//! Installs the outside programs that tests and the demo run, at pinned versions.
+
+use std::{
+    fs::{self, File},
+    process::Command,
+};
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use cohort_testkit::{search_path, tools_dir};
+use serde_json::Value;
+
+const RIPGREP_VERSION: &str = "14.1.1";
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The tools to install [default: all]
+    tools: Vec<Tool>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum Tool {
+    Node,
+    Opencode,
+    ClaudeAcp,
+    CodexAcp,
+    Gemini,
+    Claude,
+    McpSdk,
+    Playwright,
+    Ripgrep,
+}
+
+impl Tool {
+    fn npm_package(self) -> Option<(&'static str, &'static str)> {
+        Some(match self {
+            Self::Node => ("node", "dependencies"),
+            Self::Opencode => ("opencode-ai", "1.19.5"),
+            Self::ClaudeAcp => ("@agentclientprotocol/claude-agent-acp", "0.117.1"),
+            Self::CodexAcp => ("@agentclientprotocol/codex-acp", "2.14.1"),
+            Self::Gemini => ("@google/gemini-cli", "0.72.0"),
+            Self::Claude => ("@anthropic-ai/claude-code", "2.1.358"),
+            Self::McpSdk => ("@modelcontextprotocol/sdk", "1.32.3"),
+            Self::Playwright => ("playwright-core", "dependencies"),
+            Self::Ripgrep => return None,
+        })
+    }
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    match args.tools.as_slice() {
+        [] => install(Tool::value_variants()),
+        some => install(some),
+    }
+}
+
+/// Installs those of `tools` that are missing or at another version, and keeps all others.
+pub(crate) fn install(tools: &[Tool]) -> Result<()> {
+    fs::create_dir_all(tools_dir())?;
+    let lock = File::create(tools_dir().join("install.lock"))?;
+    lock.lock()?;
+    install_npm_packages(tools)?;
+    if tools.contains(&Tool::Ripgrep) {
+        install_ripgrep()?;
+    }
+    Ok(())
+}
+
+fn install_npm_packages(tools: &[Tool]) -> Result<()> {
+    let missing: Vec<_> = tools
+        .iter()
+        .filter_map(|tool| tool.npm_package())
+        .filter(|(name, version)| !is_installed(name, version))
+        .map(|(name, version)| format!("{name}@{version}"))
+        .collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    eprintln!("Installing {}", missing.join(", "));
+    crate::run(
+        Command::new("npm")
+            .args([
+                "install",
+                "--save-exact",
+                "--no-package-lock",
+                "--no-audit",
+                "--no-fund",
+            ])
+            .args(["--loglevel=error", "--prefix"])
+            .arg(tools_dir())
+            .args(missing),
+    )
+}
+
+/// npm records a package in the manifest last, so an interrupted install does not count.
+fn is_installed(name: &str, version: &str) -> bool {
+    let read = |path: &str| -> Option<Value> {
+        serde_json::from_slice(&fs::read(tools_dir().join(path)).ok()?).ok()
+    };
+    read("package.json").is_some_and(|manifest| manifest["dependencies"][name] == version)
+        && read(&format!("node_modules/{name}/package.json"))
+            .is_some_and(|it| it["version"] == version)
+}
+
+fn install_ripgrep() -> Result<()> {
+    if which::which_in_global("rg", Some(search_path()))?
+        .next()
+        .is_some()
+    {
+        return Ok(());
+    }
+    crate::run(
+        Command::new("cargo")
+            .args([
+                "install",
+                "ripgrep",
+                "--locked",
+                "--debug",
+                "--version",
+                RIPGREP_VERSION,
+                "--root",
+            ])
+            .arg(tools_dir()),
+    )
+    .context("could not build ripgrep: install it with your system's package manager")
+}
