@@ -1,1 +1,13 @@
-//! Named check suites and their results for Cohort.
+#![doc = include_str!("../README.md")]
+
+mod result;
+mod runner;
+mod shell;
+mod suite;
+
+pub use async_trait::async_trait;
+pub use cohort_process::{Confinement, Supervisor, Tail};
+pub use result::{CheckResult, SuiteResult};
+pub use runner::{CheckError, CheckRunner, EXCERPT_BYTES, Ending, Execution, Place};
+pub use shell::ShellRunner;
+pub use suite::{Check, Suite, run_check, run_suite};

@@ -1,0 +1,27 @@
+//! Systems other than Linux have no confinement.
+
+use std::{io, path::Path};
+
+use super::{Confinement, Enforcement};
+
+pub(crate) struct Cage;
+
+impl Confinement {
+    pub(crate) fn prepare(&self, _directory: &Path) -> io::Result<Cage> {
+        Ok(Cage)
+    }
+}
+
+impl Cage {
+    pub(crate) fn enter(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub(crate) fn blocks_new_files_in(&self, _folder: &Path) -> bool {
+        false
+    }
+}
+
+pub(super) fn probe() -> Enforcement {
+    Enforcement::None
+}
