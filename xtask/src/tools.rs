@@ -34,14 +34,14 @@ pub(crate) enum Tool {
 impl Tool {
     fn npm_package(self) -> Option<(&'static str, &'static str)> {
         Some(match self {
-            Self::Node => ("node", "dependencies"),
+            Self::Node => ("node", "22.24.0"),
             Self::Opencode => ("opencode-ai", "1.19.5"),
             Self::ClaudeAcp => ("@agentclientprotocol/claude-agent-acp", "0.117.1"),
             Self::CodexAcp => ("@agentclientprotocol/codex-acp", "2.14.1"),
             Self::Gemini => ("@google/gemini-cli", "0.72.0"),
             Self::Claude => ("@anthropic-ai/claude-code", "2.1.358"),
             Self::McpSdk => ("@modelcontextprotocol/sdk", "1.32.3"),
-            Self::Playwright => ("playwright-core", "dependencies"),
+            Self::Playwright => ("playwright-core", "1.66.1"),
             Self::Ripgrep => return None,
         })
     }
