@@ -122,6 +122,7 @@ async fn answer(
         return StatusCode::NOT_FOUND.into_response();
     };
     let mut request = dialect.read(uri.path(), &body);
+    request.path = uri.path().to_owned();
     request.body = body;
     let header = |names: &[&str]| {
         let value = names.iter().find_map(|name| headers.get(*name))?;

@@ -24,6 +24,8 @@ pub struct Request {
     pub api_key: Option<String>,
     /// The names of the tools on offer.
     pub tools: Vec<String>,
+    /// The path of the URL.
+    pub path: String,
     /// The body as it was sent.
     pub body: Value,
     answering: bool,
@@ -38,6 +40,13 @@ impl Request {
     /// Whether the tool `name` is on offer.
     pub fn offers(&self, name: &str) -> bool {
         self.tools.iter().any(|tool| tool == name)
+    }
+
+    pub(crate) fn for_model(model: String) -> Self {
+        Self {
+            model,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn push_system(&mut self, text: &str) {

@@ -12,8 +12,7 @@ pub(super) struct Chat;
 
 impl Dialect for Chat {
     fn read(&self, _path: &str, body: &Value) -> Request {
-        let mut request = Request::default();
-        request.model = text(&body["model"]);
+        let mut request = Request::for_model(text(&body["model"]));
         let tools = items(&body["tools"]).iter();
         request.tools = tools.map(|tool| text(&tool["function"]["name"])).collect();
         for message in items(&body["messages"]) {

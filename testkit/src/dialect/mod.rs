@@ -1,6 +1,9 @@
 //! The providers' protocols, each with the tool names of the agent that speaks it.
 
+mod anthropic;
 mod chat;
+mod gemini;
+mod responses;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -9,13 +12,14 @@ use serde_json::Value;
 use crate::{Request, Response};
 
 const EVENT_STREAM: &str = "text/event-stream";
+const SUMMARY: &str = "Scripted summary";
 
 pub(crate) trait Dialect: Sync {
     fn read(&self, path: &str, body: &Value) -> Request;
 
     /// The answer to a call that is no step of the agent, such as one for a title or a summary.
     fn side_answer(&self, request: &Request) -> Option<&'static str> {
-        request.tools.is_empty().then_some("Scripted summary")
+        request.tools.is_empty().then_some(SUMMARY)
     }
 
     /// The content type and the body.
@@ -25,6 +29,9 @@ pub(crate) trait Dialect: Sync {
 pub(crate) fn at(path: &str) -> Option<&'static dyn Dialect> {
     match path.rsplit(['/', ':']).next()? {
         "completions" => Some(&chat::Chat),
+        "messages" => Some(&anthropic::Anthropic),
+        "responses" => Some(&responses::Responses),
+        "generateContent" | "streamGenerateContent" => Some(&gemini::Gemini),
         _ => None,
     }
 }
