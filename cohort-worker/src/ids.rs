@@ -1,6 +1,9 @@
 //! Identifiers that cannot be mistaken for each other.
 
-use std::fmt;
+use std::{
+    fmt,
+    hash::{BuildHasher, RandomState},
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -81,6 +84,11 @@ impl SessionId {
         Self(id.into())
     }
 
+    /// Makes up an id such as `prefix-3f9c0a1b2c3d4e5f`, for an agent that gives none.
+    pub fn random(prefix: &str) -> Self {
+        Self(format!("{prefix}-{}", random_name()))
+    }
+
     /// The id as text.
     pub fn as_str(&self) -> &str {
         &self.0
@@ -91,4 +99,9 @@ impl fmt::Display for SessionId {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.pad(&self.0)
     }
+}
+
+/// Sixteen hex digits that differ from call to call and from process to process. Not a secret.
+pub(crate) fn random_name() -> String {
+    format!("{:016x}", RandomState::new().hash_one(()))
 }

@@ -3,12 +3,20 @@
 mod agent;
 mod atomic;
 mod backend;
+#[cfg(feature = "command")]
+mod command;
+pub mod conformance;
 mod error;
 mod event;
 mod ids;
 mod launch;
+mod local;
+#[cfg(any(feature = "command", feature = "opencode"))]
+mod output;
+mod scripted;
 mod session;
 mod state;
+mod turns;
 
 pub use agent::{
     AgentDefinition, AgentEntry, AgentFileError, AgentFiles, AgentMode, PermissionAction,
@@ -22,3 +30,7 @@ pub use ids::{InvalidId, SessionId, TaskId, WorkerId};
 pub use launch::{Access, Command, Exit, Host, Launched, Launcher, Process};
 pub use session::{Prompt, Reply, Role, Session, SessionSpec, SessionStatus};
 pub use state::{Failure, FailureKind, IllegalTransition, StateName, WorkerState};
+#[cfg(feature = "command")]
+pub use command::CommandBackend;
+pub use scripted::{ScriptedBackend, Turn};
+pub use turns::{RunningTurn, Turns};
