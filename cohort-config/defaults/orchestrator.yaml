@@ -1,0 +1,86 @@
+# What one run may spend.
+budget:
+  softCapUsd: 5 # past this, new work goes to small_model, if models.yaml sets one
+  hardCapUsd: 20 # at this, agents are stopped
+  maxTokens: 50000000 # for work that has no price
+
+replan:
+  maxIterations: 2 # then a person takes over
+
+# Where a run waits for a person.
+humanGates:
+  planApproval: true
+  preMerge: true
+
+worker:
+  backend: opencode # or claude, codex, gemini, or one from providers.yaml
+  maxConcurrent: 3
+  timeoutMinutes: 30 # for one turn
+  infraRetryMax: 3 # retries after a failure that is not the work's fault
+  maxRepairs: 2 # times that refused work goes back to its worker
+  maxSteps: 300 # for one turn
+  # Any task may change these, whatever it owns.
+  sharedFiles:
+    - "**/Cargo.toml"
+    - "**/Cargo.lock"
+    - "**/package.json"
+    - "**/package-lock.json"
+    - "**/npm-shrinkwrap.json"
+    - "**/pnpm-lock.yaml"
+    - "**/yarn.lock"
+    - "**/pyproject.toml"
+    - "**/requirements*.txt"
+    - "**/uv.lock"
+    - "**/poetry.lock"
+    - "**/go.mod"
+    - "**/go.sum"
+
+worktree:
+  baseDir: null # where workspaces are kept; null: Cohort chooses, outside the project
+  setup: null # prepares a workspace; null: follows the manifest; "": nothing
+  copy: [] # ignored files to copy into each workspace, such as .env
+
+review:
+  default: [correctness] # for an automatic run's cards that have no `reviewers` key
+
+checks:
+  # quick and full follow the project's manifest. Set either to replace it, or add more:
+  #   smoke:
+  #     - { name: starts, command: ./app --version, timeoutMs: 300000, retries: 0 }
+  suites:
+    quick: []
+    full: []
+  # The suite for each phase; "" disables the phase.
+  usage:
+    verify: quick
+    integration: full
+    regression: full
+  maxConcurrent: null # null: by core count
+  # Files that judge the work. A change to one of them is itself put to the test.
+  protect:
+    - "**/tests/**"
+    - "**/test/**"
+    - "**/__tests__/**"
+    - "**/__snapshots__/**"
+    - "**/*.test.*"
+    - "**/*.spec.*"
+    - "**/test_*.py"
+    - "**/*_test.py"
+    - "**/*_test.go"
+    - "**/package.json"
+    - "**/Makefile"
+    - "**/makefile"
+    - "**/GNUmakefile"
+    - "**/conftest.py"
+    - "**/pytest.ini"
+    - "**/tox.ini"
+    - "**/jest.config.*"
+    - "**/vitest.config.*"
+    - "**/vitest.workspace.*"
+    - "**/.mocharc*"
+    - "**/.npmrc"
+    - "**/.cargo/config"
+    - "**/.cargo/config.toml"
+    - "**/.config/nextest.toml"
+    - ".cohort/**"
+    - ".opencode/**"

@@ -1,0 +1,371 @@
+//! From text to a [`Node`], within limits of depth and of what aliases may expand to.
+
+use std::cell::Cell;
+use std::fmt;
+
+use indexmap::IndexMap;
+use serde::de::{
+    self, Deserialize, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor,
+};
+use serde_json::Value;
+
+use super::{Node, check_size};
+use crate::ConfigError;
+use crate::error::{Step, excerpt};
+
+const MAX_DEPTH: usize = 64;
+/// What one value counts for, beside its text, against the limit on expansion.
+const VALUE_BYTES: usize = 32;
+/// A document may expand, through aliases, to this many times its size limit.
+const MAX_EXPANSION: usize = 4;
+
+pub(crate) fn tree(text: &str, origin: &str, max_mib: usize) -> Result<Node, ConfigError> {
+    check_size(text.len(), origin, max_mib)?;
+    let text = without_bom(text);
+    let max_bytes = (max_mib * MAX_EXPANSION) << 20;
+    // JSON has its own parser because YAML's rejects escaped emoji and very long keys.
+    let mut json = serde_json::Deserializer::from_str(text);
+    let mut node = match Builder::new(&Usage::new(max_bytes)).deserialize(&mut json) {
+        Ok(node) if json.end().is_ok() => node,
+        _ => from_yaml(text, max_bytes).map_err(|error| syntax_error(&error, text, origin))?,
+    };
+    node.resolve_merge_keys()
+        .map_err(|fault| fault.located(origin, Some(text)))?;
+    Ok(node.without_extensions())
+}
+
+fn without_bom(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}')
+}
+
+fn from_yaml(text: &str, max_bytes: usize) -> Result<Node, serde_yaml::Error> {
+    refuse_deep_brackets(text, max_bytes)?;
+    let usage = Usage::new(max_bytes);
+    let mut node = Builder::new(&usage).deserialize(serde_yaml::Deserializer::from_str(text))?;
+    if usage.has_plain.get() {
+        Respell(&mut node).deserialize(serde_yaml::Deserializer::from_str(text))?;
+    }
+    Ok(node)
+}
+
+/// The parser scans a whole document before depth is checked, in time quadratic in bracket depth.
+/// So wherever brackets pile up, the text so far is parsed, to see if they nest or are only prose.
+fn refuse_deep_brackets(text: &str, max_bytes: usize) -> Result<(), serde_yaml::Error> {
+    let (mut open, mut suspicious) = (0_usize, 4 * MAX_DEPTH);
+    for (at, byte) in text.bytes().enumerate() {
+        match byte {
+            b'[' | b'{' => open += 1,
+            b']' | b'}' => open = open.saturating_sub(1),
+            _ => {}
+        }
+        if open > suspicious {
+            suspicious *= 8;
+            let usage = Usage::new(max_bytes);
+            let start =
+                Builder::new(&usage).deserialize(serde_yaml::Deserializer::from_str(&text[..at]));
+            if usage.too_deep.get() {
+                return start.map(drop);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn syntax_error(error: &serde_yaml::Error, text: &str, origin: &str) -> ConfigError {
+    let line = error.location().map(|location| location.line());
+    let source = line
+        .and_then(|line| text.lines().nth(line.saturating_sub(1)))
+        .unwrap_or_default();
+    let message = error.to_string().replace(char::is_control, " ");
+    let advice = if source.trim_start_matches(' ').starts_with('\t') {
+        "; indent with spaces, not tabs"
+    } else if source.contains("${") && message.contains("flow") {
+        "; inside [ ] or { }, put \"${VAR}\" in quotes"
+    } else if message.starts_with("mapping values are not allowed") {
+        "; check the indentation, and put a value that holds \": \" in quotes"
+    } else {
+        ""
+    };
+    ConfigError::Invalid {
+        origin: origin.to_owned(),
+        line,
+        key: None,
+        problem: message + advice,
+    }
+}
+
+struct Usage {
+    bytes_left: Cell<usize>,
+    too_deep: Cell<bool>,
+    has_plain: Cell<bool>,
+}
+
+impl Usage {
+    fn new(max_bytes: usize) -> Self {
+        Self {
+            bytes_left: Cell::new(max_bytes),
+            too_deep: Cell::new(false),
+            has_plain: Cell::new(false),
+        }
+    }
+
+    fn spend<E: de::Error>(&self, bytes: usize) -> Result<(), E> {
+        let left = self.bytes_left.get().checked_sub(bytes);
+        self.bytes_left.set(
+            left.ok_or_else(|| E::custom("holds too many values, counting what aliases repeat"))?,
+        );
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Builder<'a> {
+    usage: &'a Usage,
+    depth: usize,
+}
+
+impl<'a> Builder<'a> {
+    fn new(usage: &'a Usage) -> Self {
+        Self { usage, depth: 0 }
+    }
+
+    fn deeper<E: de::Error>(self) -> Result<Self, E> {
+        if self.depth == MAX_DEPTH {
+            self.usage.too_deep.set(true);
+            return Err(E::custom(format_args!(
+                "is nested more than {MAX_DEPTH} levels deep"
+            )));
+        }
+        Ok(Self {
+            depth: self.depth + 1,
+            ..self
+        })
+    }
+
+    fn plain<E>(self, value: impl Into<Value>) -> Result<Node, E> {
+        self.usage.has_plain.set(true);
+        Ok(value.into().into())
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Builder<'_> {
+    type Value = Node;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Node, D::Error> {
+        self.usage.spend(VALUE_BYTES)?;
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Builder<'_> {
+    type Value = Node;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Node, E> {
+        Ok(Node::Null)
+    }
+
+    fn visit_none<E>(self) -> Result<Node, E> {
+        Ok(Node::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Node, E> {
+        self.plain(value)
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Node, E> {
+        self.plain(value)
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Node, E> {
+        self.plain(value)
+    }
+
+    fn visit_i128<E>(self, value: i128) -> Result<Node, E> {
+        self.plain(value as f64)
+    }
+
+    fn visit_u128<E>(self, value: u128) -> Result<Node, E> {
+        self.plain(value as f64)
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Node, E> {
+        if value.is_finite() {
+            self.plain(value)
+        } else {
+            self.plain(value.to_string())
+        }
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Node, E> {
+        self.usage.spend(text.len())?;
+        Ok(Node::Text(text.to_owned()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Node, A::Error> {
+        let inner = self.deeper()?;
+        let mut items = Vec::new();
+        while let Some(item) = list.next_element_seed(inner)? {
+            items.push(item);
+        }
+        Ok(Node::List(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Node, A::Error> {
+        let inner = self.deeper()?;
+        let mut map = IndexMap::new();
+        while let Some(key) = entries.next_key::<String>()? {
+            self.usage.spend(key.len())?;
+            if map.contains_key(&key) {
+                return Err(de::Error::custom(format_args!(
+                    "the key `{}` is given twice in the map",
+                    excerpt(&key)
+                )));
+            }
+            map.insert(key, entries.next_value_seed(inner)?);
+        }
+        Ok(Node::Map(map))
+    }
+
+    fn visit_enum<A: de::EnumAccess<'de>>(self, _: A) -> Result<Node, A::Error> {
+        Err(de::Error::custom(
+            "YAML reads a leading `!` as a tag; put the value in quotes",
+        ))
+    }
+}
+
+/// A second reading, for numbers and booleans as typed. The parser gives a scalar's type or its
+/// text but not both, and `1.10` must not turn into the id `1.1`.
+struct Respell<'a>(&'a mut Node);
+
+impl<'de> DeserializeSeed<'de> for Respell<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        match self.0 {
+            Node::Plain(plain) => {
+                String::deserialize(deserializer).map(|text| plain.spelling = text)
+            }
+            Node::List(_) | Node::Map(_) => deserializer.deserialize_any(self),
+            Node::Null | Node::Text(_) => IgnoredAny::deserialize(deserializer).map(drop),
+        }
+    }
+}
+
+impl<'de> Visitor<'de> for Respell<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the list or map of the first reading")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
+        let Node::List(items) = self.0 else {
+            return Ok(());
+        };
+        items
+            .iter_mut()
+            .try_for_each(|item| list.next_element_seed(Respell(item)).map(drop))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        let Node::Map(map) = self.0 else {
+            return Ok(());
+        };
+        map.values_mut().try_for_each(|value| {
+            entries.next_key::<IgnoredAny>()?;
+            entries.next_value_seed(Respell(value))
+        })
+    }
+}
+
+/// The line of the key at `path`. The parser tells positions only in errors, so this raises one there.
+pub(crate) fn line_of(text: &str, path: &[Step]) -> Option<usize> {
+    if path.is_empty() {
+        return None;
+    }
+    let error = Seek(path)
+        .deserialize(serde_yaml::Deserializer::from_str(without_bom(text)))
+        .err()?;
+    // Any other error is the parser's own, on JSON that is not YAML, and says nothing of the key.
+    error
+        .location()
+        .filter(|_| error.to_string().contains(SOUGHT))
+        .map(|location| location.line())
+}
+
+const SOUGHT: &str = "the sought key";
+
+struct Seek<'a>(&'a [Step]);
+
+impl<'de> DeserializeSeed<'de> for Seek<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Seek<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(SOUGHT)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
+        if let [Step::Index(index), rest @ ..] = self.0 {
+            (0..*index).try_for_each(|_| list.next_element::<IgnoredAny>().map(drop))?;
+            list.next_element_seed(Seek(rest))?;
+        }
+        Err(de::Error::custom(SOUGHT))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        if let [Step::Key(sought), rest @ ..] = self.0 {
+            while let Some(matches) = entries.next_key_seed(SeekKey {
+                sought,
+                is_last: rest.is_empty(),
+            })? {
+                if matches {
+                    entries.next_value_seed(Seek(rest))?;
+                } else {
+                    entries.next_value::<IgnoredAny>()?;
+                }
+            }
+        }
+        Err(de::Error::custom(SOUGHT))
+    }
+}
+
+struct SeekKey<'a> {
+    sought: &'a str,
+    is_last: bool,
+}
+
+impl<'de> DeserializeSeed<'de> for SeekKey<'_> {
+    type Value = bool;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<bool, D::Error> {
+        deserializer.deserialize_str(self)
+    }
+}
+
+impl Visitor<'_> for SeekKey<'_> {
+    type Value = bool;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a key")
+    }
+
+    fn visit_str<E: de::Error>(self, key: &str) -> Result<bool, E> {
+        if key == self.sought && self.is_last {
+            Err(E::custom(SOUGHT))
+        } else {
+            Ok(key == self.sought)
+        }
+    }
+}
