@@ -1,0 +1,190 @@
+//! Packs sections into a capped text. Every size here is in UTF-16 units.
+
+use std::io;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::store::{entry, without_bom};
+use crate::{Kind, Lines, MemoryError, MemoryStore, Section};
+
+const UNITS_PER_TOKEN: usize = 4;
+const MAX_BYTES_PER_UNIT: usize = 3;
+const SEPARATOR: &str = "\n\n";
+const MARKER: &str = "\n…[truncated]";
+/// Entries too long for a bundle that are passed over before the rest of the log is given up.
+const MAX_OVERSIZED: usize = 16;
+
+/// Sections as one text for a prompt. A section that was never written is in neither list.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Bundle {
+    /// A `## name` block for each included section.
+    pub text: String,
+    /// The text's length in tokens, at four UTF-16 units each.
+    pub tokens_estimate: usize,
+    /// Whether anything was cut or omitted.
+    pub truncated: bool,
+    /// Sections that are in the text, whole or in part.
+    pub included: Vec<String>,
+    /// Sections with no room even for their heading.
+    pub omitted: Vec<String>,
+}
+
+impl Bundle {
+    pub(crate) fn gather(
+        store: &dyn MemoryStore,
+        sections: &[&Section],
+        max_tokens: usize,
+    ) -> Result<Self, MemoryError> {
+        let cap = max_tokens.saturating_mul(UNITS_PER_TOKEN);
+        let mut bundle = Self::default();
+
+        // Every block is charged for a separator, which the last does not need.
+        let mut spare = cap.saturating_add(SEPARATOR.len());
+        let mut blocks = Vec::new();
+        for section in sections {
+            let Some(block) =
+                Block::load(store, section, cap).map_err(|cause| section.store_error(cause))?
+            else {
+                continue;
+            };
+            if let Some(left) = spare.checked_sub(block.least() + SEPARATOR.len()) {
+                spare = left;
+                blocks.push(block);
+                bundle.included.push(section.name().to_owned());
+            } else {
+                bundle.omitted.push(section.name().to_owned());
+            }
+        }
+
+        // The least needy go first, so what they leave of an even share passes to the others.
+        let mut order: Vec<usize> = (0..blocks.len()).collect();
+        order.sort_by_key(|index| blocks[*index].whole - blocks[*index].least());
+        let mut texts = vec![String::new(); blocks.len()];
+        for (served, index) in order.into_iter().enumerate() {
+            let block = &blocks[index];
+            let room = block.least() + spare / (blocks.len() - served);
+            bundle.truncated |= room < block.whole;
+            texts[index] = block.render(room);
+            spare -= units(&texts[index]).saturating_sub(block.least());
+        }
+
+        bundle.truncated |= !bundle.omitted.is_empty();
+        bundle.text = texts.join(SEPARATOR);
+        bundle.tokens_estimate = units(&bundle.text).div_ceil(UNITS_PER_TOKEN);
+        Ok(bundle)
+    }
+}
+
+struct Block {
+    heading: String,
+    body: Body,
+    /// The size with nothing cut, or `usize::MAX` if that is too large to have been read.
+    whole: usize,
+}
+
+enum Body {
+    Text(String),
+    NewestFirst(Vec<String>),
+}
+
+impl Block {
+    /// Reads little more of the section than `cap` could hold.
+    fn load(store: &dyn MemoryStore, section: &Section, cap: usize) -> io::Result<Option<Self>> {
+        let heading = format!("## {}", section.name());
+        let (body, size) = if section.kind() == Kind::Log {
+            let Some(lines) = store.newest_first(section)? else {
+                return Ok(None);
+            };
+            newest_entries(lines, cap)?
+        } else {
+            let bytes = cap.saturating_add(2).saturating_mul(MAX_BYTES_PER_UNIT);
+            let Some(text) = store.read_start(section, bytes)? else {
+                return Ok(None);
+            };
+            let text = without_bom(&text);
+            (Body::Text(text.to_owned()), 1 + units(text))
+        };
+        Ok(Some(Self {
+            whole: size.saturating_add(heading.len()),
+            heading,
+            body,
+        }))
+    }
+
+    fn least(&self) -> usize {
+        self.whole.min(self.heading.len() + units(MARKER) + 1)
+    }
+
+    /// `room` is no less than [`Self::least`].
+    fn render(&self, room: usize) -> String {
+        let heading = &self.heading;
+        let (marker, room) = if self.whole <= room {
+            ("", usize::MAX)
+        } else {
+            (MARKER, room - heading.len() - units(MARKER))
+        };
+        match &self.body {
+            Body::Text(text) => format!("{heading}\n{}{marker}", start_of(text, room - 1)),
+            Body::NewestFirst(entries) => {
+                // An entry that could never fit must not hide all those before it.
+                let sized = entries
+                    .iter()
+                    .map(|entry| (entry, 1 + units(entry)))
+                    .filter(|(_, size)| *size <= room);
+                let kept: Vec<&String> = sized
+                    .scan(room, |left, (entry, size)| {
+                        *left = left.checked_sub(size)?;
+                        Some(entry)
+                    })
+                    .collect();
+                kept.iter()
+                    .rev()
+                    .fold(format!("{heading}{marker}"), |text, entry| {
+                        text + "\n" + entry
+                    })
+            }
+        }
+    }
+}
+
+/// The entries that might fit in `cap`, and the size of the whole log if that is all of it.
+fn newest_entries(lines: Lines<'_>, cap: usize) -> io::Result<(Body, usize)> {
+    let (mut entries, mut size, mut oversized) = (Vec::new(), 0, 0);
+    for line in lines {
+        let line = line?;
+        let Some(entry) = entry(&line) else { continue };
+        let length = 1 + units(entry);
+        if length > cap {
+            oversized += 1;
+        } else {
+            size += length;
+            entries.push(entry.to_owned());
+        }
+        if size > cap || oversized > MAX_OVERSIZED {
+            break;
+        }
+    }
+    Ok((
+        Body::NewestFirst(entries),
+        if size > cap || oversized > 0 {
+            usize::MAX
+        } else {
+            size
+        },
+    ))
+}
+
+fn start_of(text: &str, room: usize) -> &str {
+    let mut used = 0;
+    let end = text.find(|c: char| {
+        used += c.len_utf16();
+        used > room
+    });
+    &text[..end.unwrap_or(text.len())]
+}
+
+fn units(text: &str) -> usize {
+    text.encode_utf16().count()
+}
