@@ -1,0 +1,26 @@
+//! An opinion on record.
+
+use cohort_worker::TaskId;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Opinion, ReviewerId};
+
+/// Who thought what of which work, and when.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Review {
+    /// The task that was reviewed.
+    #[schemars(with = "String")]
+    pub task_id: TaskId,
+    /// Who reviewed it.
+    pub reviewer_id: ReviewerId,
+    /// What they thought.
+    #[serde(flatten)]
+    pub opinion: Opinion,
+    /// The commit that they saw, unless the task had no work yet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+    /// When, in milliseconds since 1970.
+    pub at: u64,
+}
