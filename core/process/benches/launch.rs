@@ -1,0 +1,50 @@
+//! What supervision and confinement add to running `true`, next to a bare spawn.
+
+use std::{env, fs, io, time::Instant};
+
+use cohort_process::{Confinement, Supervisor, enforcement};
+use cohort_worker::{Command, Launcher};
+
+const ROUNDS: usize = 300;
+
+#[tokio::main]
+async fn main() -> io::Result<()> {
+    let root = tempfile::tempdir()?;
+    let folders = ["project", "state", "checkers"].map(|name| root.path().join(name));
+    folders.iter().try_for_each(fs::create_dir)?;
+    let [project, state, checkers] = folders;
+    let confinement = Confinement {
+        read_only: vec![project, state],
+        hidden: vec![checkers],
+        writable: Vec::new(),
+    };
+    let supervisors = [Confinement::default(), confinement]
+        .map(|confinement| Supervisor::new(env::vars().collect(), confinement));
+    let command = Command {
+        program: "true".into(),
+        directory: root.path().into(),
+        ..Command::default()
+    };
+
+    let mut times = [const { Vec::new() }; 3];
+    for _ in 0..ROUNDS {
+        let started = Instant::now();
+        tokio::process::Command::new("true").output().await?;
+        times[0].push(started.elapsed());
+        for (supervisor, times) in supervisors.iter().zip(&mut times[1..]) {
+            let started = Instant::now();
+            supervisor.launch(&command)?.process.wait().await?;
+            times.push(started.elapsed());
+        }
+    }
+
+    let medians = times.map(|mut times| *times.select_nth_unstable(ROUNDS / 2).1);
+    println!("{}", enforcement());
+    for (name, median) in ["bare", "supervised", "confined"].into_iter().zip(medians) {
+        println!(
+            "{name:<11}{median:>9.2?} {:>5.1}x",
+            median.div_duration_f64(medians[0])
+        );
+    }
+    Ok(())
+}

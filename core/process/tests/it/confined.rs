@@ -1,0 +1,198 @@
+//! What confinement stops and leaves alone. `systems` runs these again under other conditions.
+
+use std::{
+    env, fs,
+    os::unix::fs::{MetadataExt, chown, symlink},
+    path::PathBuf,
+    process,
+};
+
+use cohort_process::{Confinement, Enforcement, Supervisor, enforcement};
+use cohort_worker::Launcher;
+use tempfile::TempDir;
+use tokio::io::AsyncReadExt;
+
+use crate::support::{run, shell, supervisor};
+
+struct Site {
+    root: TempDir,
+    supervisor: Supervisor,
+}
+
+impl Site {
+    fn new() -> Self {
+        let root = TempDir::new().unwrap();
+        let at = |path: &str| root.path().join(path);
+        for folder in ["project/src", "project/out", "checkers/mine", "work/a"] {
+            fs::create_dir_all(at(folder)).unwrap();
+        }
+        for file in ["project/src/file", "checkers/file", "single", "secret"] {
+            fs::write(at(file), "original").unwrap();
+        }
+        symlink(at("project"), at("link")).unwrap();
+        let supervisor = supervisor(Confinement {
+            read_only: ["link", "single", "missing", "checkers/file"]
+                .map(at)
+                .into(),
+            hidden: ["checkers", "secret"].map(at).into(),
+            writable: ["project/out", "checkers/mine"].map(at).into(),
+        });
+        Self { root, supervisor }
+    }
+
+    fn path(&self, path: &str) -> PathBuf {
+        self.root.path().join(path)
+    }
+
+    async fn allows(&self, script: &str) {
+        let (code, output) = run(&self.supervisor, &shell(self.root.path(), script)).await;
+        assert_eq!(code, Some(0), "`{script}` failed: {output}");
+    }
+
+    async fn refuses(&self, script: &str) {
+        let (code, output) = run(&self.supervisor, &shell(self.root.path(), script)).await;
+        assert!(
+            !matches!(code, Some(0 | 127)),
+            "`{script}` gave {code:?}: {output}"
+        );
+        assert_eq!(
+            fs::read_to_string(self.path("project/src/file")).unwrap(),
+            "original"
+        );
+    }
+}
+
+#[test]
+fn is_enforced() {
+    assert_ne!(enforcement(), Enforcement::None);
+    if let Ok(expected) = env::var("EXPECTED_ENFORCEMENT") {
+        assert_eq!(format!("{:?}", enforcement()), expected);
+    }
+}
+
+#[tokio::test]
+async fn read_only_paths_can_only_be_read() {
+    let site = Site::new();
+    site.allows("grep original project/src/file && grep original single && ls project")
+        .await;
+    for script in [
+        "echo x >> project/src/file",
+        "truncate -s 0 project/src/file",
+        "echo x > link/src/file",
+        "echo x > project/new",
+        "mkdir project/new",
+        "rm project/src/file",
+        "mv project/src project/moved",
+        "mv project moved",
+        "ln project/src/file work/hard && echo x > work/hard",
+        "ln -s ../project/src/file work/soft && echo x > work/soft",
+        "echo x > single",
+        "rm single",
+    ] {
+        site.refuses(script).await;
+    }
+}
+
+#[tokio::test]
+async fn a_program_that_starts_in_a_read_only_folder_cannot_write_there() {
+    let site = Site::new();
+    run(
+        &site.supervisor,
+        &shell(&site.path("project"), "echo x > new"),
+    )
+    .await;
+    assert!(!site.path("project/new").exists());
+}
+
+#[tokio::test]
+async fn hidden_paths_cannot_be_read_or_written() {
+    let site = Site::new();
+    for script in [
+        "cat checkers/file",
+        "echo x > checkers/new",
+        "grep original secret",
+    ] {
+        site.refuses(script).await;
+    }
+}
+
+#[tokio::test]
+async fn exceptions_are_writable() {
+    let site = Site::new();
+    site.allows("echo x > project/out/new && echo y > checkers/mine/new")
+        .await;
+    assert_eq!(
+        fs::read_to_string(site.path("project/out/new")).unwrap(),
+        "x\n"
+    );
+    assert_eq!(
+        fs::read_to_string(site.path("checkers/mine/new")).unwrap(),
+        "y\n"
+    );
+}
+
+#[tokio::test]
+async fn unmounting_does_not_lift_it() {
+    let site = Site::new();
+    site.refuses("umount -l project; echo x > project/src/file")
+        .await;
+    site.refuses("umount -l checkers; cat checkers/file").await;
+    site.refuses("mount -o remount,bind,rw project; echo x > project/src/file")
+        .await;
+    site.refuses("unshare -Urm sh -c 'umount -l project; echo x > project/src/file'")
+        .await;
+    site.refuses("mount --bind . work/a; echo x > work/a/project/src/file")
+        .await;
+}
+
+#[tokio::test]
+async fn other_processes_are_no_way_round() {
+    let site = Site::new();
+    let (file, this) = (site.path("project/src/file"), process::id());
+    site.refuses(&format!("echo x > /proc/{this}/root{}", file.display()))
+        .await;
+    site.refuses(&format!("echo x > /proc/$PPID/root{}", file.display()))
+        .await;
+
+    let checker = supervisor(Confinement {
+        read_only: vec![site.path("project")],
+        ..Confinement::default()
+    });
+    let command = shell(&site.path("checkers"), "echo $$; exec sleep 600 >&-");
+    let mut check = checker.launch(&command).unwrap();
+    let mut pid = String::new();
+    check.stdout.read_to_string(&mut pid).await.unwrap();
+    site.refuses(&format!("cat /proc/{}/cwd/file", pid.trim()))
+        .await;
+}
+
+#[tokio::test]
+async fn the_rest_is_as_usual() {
+    let site = Site::new();
+    let owner = site.root.path().metadata().unwrap().uid();
+    site.allows(&format!(
+        "test $(id -u) = {owner} && test -d /proc/{}",
+        process::id()
+    ))
+    .await;
+    site.allows("cd work; echo x > a/f && mkdir b && ln a/f b/g && mv a/f b && rm -r a b")
+        .await;
+    site.allows("file=$(mktemp) && echo x > $file && rm $file && echo x > /dev/null")
+        .await;
+    // Only a root that has other users can give a file away.
+    if chown(site.path("work"), Some(12345), Some(12345)).is_ok() {
+        site.allows("echo x > work/theirs && chown 54321 work/theirs")
+            .await;
+    }
+}
+
+#[tokio::test]
+async fn landlock_costs_new_siblings_and_inner_sandboxes() {
+    let site = Site::new();
+    for script in ["mkdir sibling", "unshare -Urm mount -t tmpfs none work"] {
+        match enforcement() {
+            Enforcement::Landlock => site.refuses(script).await,
+            _ => site.allows(script).await,
+        }
+    }
+}
