@@ -41,7 +41,7 @@ impl<'a> Variables<'a> {
                 expanded.push_str("${");
             }
         }
-        Ok(expanded + rest + tail)
+        Ok(expanded + rest + &tail.replace("$${", "${"))
     }
 
     fn value<'t>(&'t self, placeholder: &Placeholder<'t>) -> Result<&'t str, Fault> {

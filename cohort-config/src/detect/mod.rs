@@ -130,7 +130,7 @@ impl Project<'_> {
     fn text(self, name: impl AsRef<Path>) -> Option<String> {
         let path = Some(self.0.join(name)).filter(|path| path.is_file())?;
         let text = crate::yaml::read_text(&path, MAX_CONFIG_MIB).ok()?;
-        Some(text.trim_start_matches('\u{feff}').to_owned())
+        Some(crate::yaml::without_bom(&text).to_owned())
     }
 
     /// This folder and those above it in the same repository.

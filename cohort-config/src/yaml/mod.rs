@@ -11,6 +11,7 @@
 //! `#[serde(untagged)]` parts, which serde reads before it knows their types.
 
 mod node;
+mod position;
 mod syntax;
 mod typed;
 
@@ -22,7 +23,8 @@ use serde::de::DeserializeOwned;
 
 use crate::ConfigError;
 pub(crate) use node::Node;
-pub(crate) use syntax::{line_of, tree};
+pub(crate) use position::line_of;
+pub(crate) use syntax::tree;
 pub(crate) use typed::typed;
 
 const MAX_MIB: usize = 32;
@@ -71,4 +73,8 @@ fn check_size(bytes: usize, origin: &str, max_mib: usize) -> Result<(), ConfigEr
         ));
     }
     Ok(())
+}
+
+pub(crate) fn without_bom(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}')
 }

@@ -9,9 +9,10 @@ use serde::de::{
 };
 use serde_json::Value;
 
-use super::{Node, check_size};
+use super::position::CheckedKey;
+use super::{Node, check_size, without_bom};
 use crate::ConfigError;
-use crate::error::{Step, excerpt};
+use crate::error::excerpt;
 
 const MAX_DEPTH: usize = 64;
 /// What one value counts for, beside its text, against the limit on expansion.
@@ -32,10 +33,6 @@ pub(crate) fn tree(text: &str, origin: &str, max_mib: usize) -> Result<Node, Con
     node.resolve_merge_keys()
         .map_err(|fault| fault.located(origin, Some(text)))?;
     Ok(node.without_extensions())
-}
-
-fn without_bom(text: &str) -> &str {
-    text.trim_start_matches('\u{feff}')
 }
 
 fn from_yaml(text: &str, max_bytes: usize) -> Result<Node, serde_yaml::Error> {
@@ -79,6 +76,10 @@ fn syntax_error(error: &serde_yaml::Error, text: &str, origin: &str) -> ConfigEr
     let message = error.to_string().replace(char::is_control, " ");
     let advice = if source.trim_start_matches(' ').starts_with('\t') {
         "; indent with spaces, not tabs"
+    } else if source.starts_with("```") {
+        "; remove the Markdown fence lines"
+    } else if text.contains(":\u{a0}") {
+        "; a colon is followed by a no-break space, which must be an ordinary one"
     } else if source.contains("${") && message.contains("flow") {
         "; inside [ ] or { }, put \"${VAR}\" in quotes"
     } else if message.starts_with("mapping values are not allowed") {
@@ -217,14 +218,11 @@ impl<'de> Visitor<'de> for Builder<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Node, A::Error> {
         let inner = self.deeper()?;
         let mut map = IndexMap::new();
-        while let Some(key) = entries.next_key::<String>()? {
+        while let Some(key) = entries.next_key_seed(CheckedKey(|key: &str| {
+            map.contains_key(key)
+                .then(|| format!("the key `{}` is given twice", excerpt(key)))
+        }))? {
             self.usage.spend(key.len())?;
-            if map.contains_key(&key) {
-                return Err(de::Error::custom(format_args!(
-                    "the key `{}` is given twice in the map",
-                    excerpt(&key)
-                )));
-            }
             map.insert(key, entries.next_value_seed(inner)?);
         }
         Ok(Node::Map(map))
@@ -279,93 +277,5 @@ impl<'de> Visitor<'de> for Respell<'_> {
             entries.next_key::<IgnoredAny>()?;
             entries.next_value_seed(Respell(value))
         })
-    }
-}
-
-/// The line of the key at `path`. The parser tells positions only in errors, so this raises one there.
-pub(crate) fn line_of(text: &str, path: &[Step]) -> Option<usize> {
-    if path.is_empty() {
-        return None;
-    }
-    let error = Seek(path)
-        .deserialize(serde_yaml::Deserializer::from_str(without_bom(text)))
-        .err()?;
-    // Any other error is the parser's own, on JSON that is not YAML, and says nothing of the key.
-    error
-        .location()
-        .filter(|_| error.to_string().contains(SOUGHT))
-        .map(|location| location.line())
-}
-
-const SOUGHT: &str = "the sought key";
-
-struct Seek<'a>(&'a [Step]);
-
-impl<'de> DeserializeSeed<'de> for Seek<'_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Seek<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(SOUGHT)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
-        if let [Step::Index(index), rest @ ..] = self.0 {
-            (0..*index).try_for_each(|_| list.next_element::<IgnoredAny>().map(drop))?;
-            list.next_element_seed(Seek(rest))?;
-        }
-        Err(de::Error::custom(SOUGHT))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
-        if let [Step::Key(sought), rest @ ..] = self.0 {
-            while let Some(matches) = entries.next_key_seed(SeekKey {
-                sought,
-                is_last: rest.is_empty(),
-            })? {
-                if matches {
-                    entries.next_value_seed(Seek(rest))?;
-                } else {
-                    entries.next_value::<IgnoredAny>()?;
-                }
-            }
-        }
-        Err(de::Error::custom(SOUGHT))
-    }
-}
-
-struct SeekKey<'a> {
-    sought: &'a str,
-    is_last: bool,
-}
-
-impl<'de> DeserializeSeed<'de> for SeekKey<'_> {
-    type Value = bool;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<bool, D::Error> {
-        deserializer.deserialize_str(self)
-    }
-}
-
-impl Visitor<'_> for SeekKey<'_> {
-    type Value = bool;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a key")
-    }
-
-    fn visit_str<E: de::Error>(self, key: &str) -> Result<bool, E> {
-        if key == self.sought && self.is_last {
-            Err(E::custom(SOUGHT))
-        } else {
-            Ok(key == self.sought)
-        }
     }
 }

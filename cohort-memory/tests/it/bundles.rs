@@ -47,7 +47,7 @@ fn long_sections_share_the_cap_and_logs_keep_their_newest_entries() {
     scratch.save("known-bugs.jsonl", log([json!({ "bug": "slow" })]));
     assert_snapshot!(scratch.memory.bundle(&scratch.memory.sections(), 50).unwrap().text, @r#"
     ## mission
-    Ship it. Ship it. Ship it. Ship it. Ship it. Ship it. S
+    Ship it. Ship it. Ship it. Ship it. Ship it. Ship it. Shi
     …[truncated]
 
     ## decision-log
