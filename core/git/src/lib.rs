@@ -1,1 +1,23 @@
-//! Workspaces, snapshots, merges and landing for Cohort.
+#![doc = include_str!("../README.md")]
+
+mod checkouts;
+mod config;
+mod error;
+mod ids;
+mod inspect;
+mod land;
+mod no_push;
+mod parse;
+mod refs;
+mod repo;
+mod runner;
+mod trees;
+mod workspace;
+
+pub use error::GitError;
+pub use ids::{Commit, CommitId, TreeId};
+pub use land::LandingTarget;
+pub use no_push::no_push_env;
+pub use repo::{Head, Merge, Repo, Signing, find_root};
+pub use trees::{Change, ChangeKind, Patch, TreeEdit};
+pub use workspace::{Leftovers, Workspace};

@@ -1,0 +1,75 @@
+//! File operations on folders that an agent has had. None follows a link.
+
+use std::fs::{self, Permissions};
+use std::io::ErrorKind;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use crate::error::{At, Result};
+
+pub(super) fn is_folder(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|found| found.is_dir())
+}
+
+pub(super) fn has_content(path: &Path) -> bool {
+    is_folder(path) && children(path).next().is_some()
+}
+
+pub(super) fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+}
+
+/// The text of a regular file, or nothing: opening a pipe would block.
+pub(super) fn read(path: &Path) -> String {
+    match fs::symlink_metadata(path) {
+        Ok(found) if found.is_file() => crate::parse::text(&fs::read(path).unwrap_or_default()),
+        _ => String::new(),
+    }
+}
+
+/// Removes whatever is at `path`, read-only folders included.
+pub(super) fn remove(path: &Path) -> Result<()> {
+    let removed = if is_folder(path) {
+        fs::remove_dir_all(path).or_else(|_| {
+            open_up(path);
+            fs::remove_dir_all(path)
+        })
+    } else {
+        fs::remove_file(path)
+    };
+    match removed {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(())
+        }
+        removed => removed.at(path),
+    }
+}
+
+/// Gives the owner access to everything under `path`. What stays closed fails the next step.
+pub(super) fn open_up(path: &Path) {
+    let Ok(found) = fs::symlink_metadata(path) else {
+        return;
+    };
+    let (mode, needed) = (
+        found.permissions().mode(),
+        if found.is_dir() { 0o700 } else { 0o400 },
+    );
+    if !found.is_symlink() && mode & needed != needed {
+        let _ = fs::set_permissions(path, Permissions::from_mode(mode | needed));
+    }
+    if found.is_dir() {
+        children(path).for_each(|child| open_up(&child));
+    }
+}
+
+/// Runs a job on a whole folder, which may be large, off the async threads.
+pub(super) async fn in_background<T: Send + 'static>(path: &Path, job: fn(&Path) -> T) -> T {
+    let path = path.to_owned();
+    tokio::task::spawn_blocking(move || job(&path))
+        .await
+        .expect("file jobs do not panic")
+}
