@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::checkouts::Checkout;
 use crate::error::{At, GitError, Result};
-use crate::parse::{self, ABSENT, GITLINK};
-use crate::runner::Git;
+use crate::parse::{self, ABSENT, Entry, GITLINK};
+use crate::runner::{Git, wait_for_lock};
 use crate::{CommitId, Repo, refs};
 
 /// What a run lands on.
@@ -59,6 +59,7 @@ impl Repo {
             repo: self,
             checkout: checkout.as_ref().unwrap_or(&own),
         };
+        let mut start = None;
         if let Some(checkout) = &checkout {
             if let Some(operation) = checkout.operation() {
                 return Err(GitError::InProgress {
@@ -66,8 +67,10 @@ impl Repo {
                     operation,
                 });
             }
-            landing.make_way(from, to).await?;
-            landing.move_files(from, to).await?;
+            wait_for_lock(&checkout.git_dir.join("index.lock")).await?;
+            let tree = landing.make_way(from, to).await?;
+            landing.move_files(&tree, to.as_str()).await?;
+            start = Some(tree);
         }
         let swap = landing.git("update-ref --no-deref -m").args([
             "cohort: land",
@@ -82,8 +85,8 @@ impl Repo {
         if self.tip(target).await?.as_ref() == Some(to) {
             return Ok(());
         }
-        if checkout.is_some() {
-            landing.move_files(to, from).await?;
+        if let Some(start) = start {
+            landing.move_files(to.as_str(), &start).await?;
         }
         Err(refs::moved(error, name))
     }
@@ -111,13 +114,19 @@ impl Landing<'_> {
     }
 
     /// Refuses if anything is in the way, and stages the files that already are as they will be.
-    async fn make_way(&self, from: &CommitId, to: &CommitId) -> Result<()> {
+    /// Returns the tree to move from: `from`, with those files.
+    async fn make_way(&self, from: &CommitId, to: &CommitId) -> Result<String> {
         let status = self
             .git("status --porcelain -z --no-renames --untracked-files=no --ignore-submodules=all");
         let (deltas, status) =
             tokio::try_join!(self.repo.deltas(from.as_str(), to.as_str()), status.run())?;
         let status = parse::statuses(&status)?;
         let dirty: Paths = status.iter().map(|entry| entry.path.clone()).collect();
+        let edited: Paths = status
+            .iter()
+            .filter(|entry| entry.unstaged)
+            .map(|entry| entry.path.clone())
+            .collect();
         let staged: Paths = status
             .into_iter()
             .filter(|entry| entry.staged)
@@ -155,7 +164,9 @@ impl Landing<'_> {
         if !suspects.is_empty() {
             let (files_differ, index_differs) = self.differences_from(to).await?;
             let unlike_target = |path: &&PathBuf| {
-                files_differ.contains(*path)
+                // A staged file outside a sparse checkout is rightly absent.
+                let is_only_staged = staged.contains(*path) && !edited.contains(*path);
+                files_differ.contains(*path) && !is_only_staged
                     || staged.contains(*path) && index_differs.contains(*path)
                     || deleted.contains(*path) && self.is_folder(path) == Some(false)
             };
@@ -166,6 +177,9 @@ impl Landing<'_> {
                 paths: blocked.iter().map(|path| parse::lossy(path)).collect(),
             });
         }
+        if suspects.is_empty() {
+            return Ok(from.to_string());
+        }
         let unstaged = parse::path_list(suspects.difference(&staged));
         if !unstaged.is_empty() {
             self.git("update-index --add --remove --replace -z --stdin")
@@ -173,7 +187,22 @@ impl Landing<'_> {
                 .run()
                 .await?;
         }
-        Ok(())
+        let done = deltas
+            .into_iter()
+            .filter(|delta| suspects.contains(&delta.path));
+        let updates = done.flat_map(|delta| {
+            Entry {
+                mode: delta.new_mode,
+                id: delta.new_id,
+                path: delta.path,
+            }
+            .index_info()
+        });
+        Ok(self
+            .repo
+            .update_tree(from.as_str(), updates.collect())
+            .await?
+            .to_string())
     }
 
     /// The paths at which the files, and the index, differ from a commit.
@@ -198,7 +227,7 @@ impl Landing<'_> {
         Ok((paths(&files), paths(&staged)))
     }
 
-    async fn move_files(&self, from: &CommitId, to: &CommitId) -> Result<()> {
+    async fn move_files(&self, from: &str, to: &str) -> Result<()> {
         // A file that was touched but not changed must not count as edited. Exit code 1 only reports edits.
         let refreshed = self
             .git("update-index --ignore-submodules --refresh")
@@ -209,7 +238,7 @@ impl Landing<'_> {
         }
         let output = self
             .git("read-tree -m -u")
-            .args([from.as_str(), to.as_str()])
+            .args([from, to])
             .output()
             .await?;
         // Git also sees edits that status hides, such as those to an assume-unchanged file.

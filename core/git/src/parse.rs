@@ -91,6 +91,7 @@ pub(crate) fn tree_entries(output: &[u8]) -> Result<Vec<Entry>> {
 pub(crate) struct Delta {
     pub(crate) old_mode: String,
     pub(crate) new_mode: String,
+    pub(crate) new_id: String,
     pub(crate) path: PathBuf,
 }
 
@@ -100,6 +101,7 @@ pub(crate) fn deltas(output: &[u8]) -> Result<Vec<Delta>> {
         Some(Delta {
             old_mode: fields.next()?.into(),
             new_mode: fields.next()?.into(),
+            new_id: fields.nth(1)?.into(),
             path: path(pair.get(1)?).into(),
         })
     };
@@ -114,14 +116,16 @@ pub(crate) fn deltas(output: &[u8]) -> Result<Vec<Delta>> {
 #[derive(Debug, PartialEq)]
 pub(crate) struct Status {
     pub(crate) staged: bool,
+    pub(crate) unstaged: bool,
     pub(crate) path: PathBuf,
 }
 
 pub(crate) fn statuses(output: &[u8]) -> Result<Vec<Status>> {
     records(output)
         .map(|record| match record {
-            [index, _, b' ', name @ ..] => Ok(Status {
+            [index, file, b' ', name @ ..] => Ok(Status {
                 staged: !b" ?".contains(index),
+                unstaged: *file != b' ',
                 path: path(name).into(),
             }),
             _ => Err(GitError::invalid(record, "status record")),

@@ -289,6 +289,20 @@ impl<'a> Git<'a> {
     }
 }
 
+/// Lets another git process finish, such as the one that an interrupted landing started.
+pub(crate) async fn wait_for_lock(lock: &Path) -> Result<()> {
+    let deadline = Instant::now() + LOCK_PATIENCE;
+    while lock.exists() {
+        if Instant::now() >= deadline {
+            return Err(GitError::Locked {
+                message: lock.display().to_string(),
+            });
+        }
+        sleep(Duration::from_millis(20)).await;
+    }
+    Ok(())
+}
+
 pub(crate) async fn read_up_to(stdout: ChildStdout, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     stdout.take(limit).read_to_end(&mut bytes).await?;

@@ -203,13 +203,14 @@ impl Repo {
                 current.insert(new.path.clone(), new);
             }
         }
+        self.update_tree(tree.as_str(), updates).await
+    }
+
+    /// A tree with [`Entry::index_info`] records applied.
+    pub(crate) async fn update_tree(&self, tree: &str, updates: Vec<u8>) -> Result<TreeId> {
         let scratch = tempfile::tempdir().at(std::env::temp_dir())?;
         let index = scratch.path().join("index");
-        self.git("read-tree")
-            .index(&index)
-            .arg(tree.as_str())
-            .run()
-            .await?;
+        self.git("read-tree").index(&index).arg(tree).run().await?;
         self.git("update-index -z --index-info")
             .index(&index)
             .input(updates)

@@ -6,6 +6,7 @@ use super::state::{Phase, Session, State};
 use super::submodules::Submodule;
 use super::{Leftovers, files};
 use crate::error::{At, Result};
+use crate::land::file_above;
 use crate::parse::{self, Delta, GITLINK};
 use crate::refs::NAMESPACE;
 use crate::{Commit, TreeId};
@@ -121,10 +122,13 @@ impl Session<'_> {
         written?;
         let mut submodules = Vec::new();
         for folder in parse::tree_entries(&folders?)? {
+            let nested = self.directory.join(&folder.path).join(".git");
             if folder.mode == GITLINK {
                 submodules.push(Submodule::new(&folder.path, folder.id.parse()?));
-            } else if crate::land::file_above(self.directory, &folder.path.join(".git")).is_none() {
-                files::remove(&self.directory.join(folder.path).join(".git"))?;
+            } else if nested.symlink_metadata().is_ok()
+                && file_above(self.directory, &folder.path.join(".git")).is_none()
+            {
+                files::remove(&nested)?;
             }
         }
         // Removing an untracked .gitignore uncovers the files that it hid.
