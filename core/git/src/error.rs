@@ -77,6 +77,9 @@ impl GitError {
                 "No space left on device",
                 "uota exceeded",
                 "Out of diskspace",
+                // Git gives no cause for a failed write of these two.
+                "unable to write file",
+                "unable to write new index",
             ]
             .iter()
             .any(|sign| message.contains(sign)),

@@ -62,7 +62,7 @@ impl Session<'_> {
             for submodule in submodules {
                 let directory = self.directory.join(submodule.path());
                 let Some((nested, commit)) = self.nested(submodule).await? else {
-                    files::in_background(&directory, files::remove).await?;
+                    files::remove(&directory)?;
                     fs::create_dir_all(&directory).at(&directory)?;
                     continue;
                 };

@@ -37,7 +37,8 @@ impl Session<'_> {
     pub(super) async fn rebuild_visible_git(&self, commit: &CommitId) -> Result<()> {
         let config = config_file(self.repo.config().await?, commit);
         let git_dir = self.directory.join(".git");
-        files::in_background(&git_dir, files::remove).await?;
+        // Not in the background, where it could outlive a cancelled checkout and undo the next.
+        files::remove(&git_dir)?;
         self.write_git_dir(&git_dir, commit, &config).at(&git_dir)
     }
 

@@ -205,3 +205,26 @@ async fn a_damaged_workspace_is_made_again() {
     assert_eq!(project.sh("ls -A ../mine"), "f");
     assert!(project.has_kept("unrecorded"));
 }
+
+#[tokio::test]
+async fn a_reset_that_is_abandoned_at_any_point_loses_nothing() {
+    let project = Project::new("");
+    let base = project.at("@").await;
+    for delay in (0..40).step_by(4) {
+        let workspace = project
+            .after(&format!(
+                "echo committed{delay}x >a; save; echo edited{delay}x >b"
+            ))
+            .await;
+        let limit = std::time::Duration::from_millis(delay);
+        if let Ok(finished) = tokio::time::timeout(limit, workspace.checkout(&base, keep())).await {
+            finished.unwrap();
+        }
+        workspace.checkout(&base, keep()).await.unwrap();
+        assert_eq!(project.agent("git status -s; cat a b"), "a\nb");
+        assert!(
+            project.has_kept(&format!("committed{delay}x"))
+                && project.has_kept(&format!("edited{delay}x"))
+        );
+    }
+}
