@@ -1,5 +1,7 @@
 //! The agent backend trait, worker states and agent files of Cohort.
 
+#[cfg(feature = "acp")]
+mod acp;
 mod agent;
 mod atomic;
 mod backend;
@@ -11,26 +13,34 @@ mod event;
 mod ids;
 mod launch;
 mod local;
-#[cfg(any(feature = "command", feature = "opencode"))]
+#[cfg(feature = "opencode")]
+mod opencode;
+#[cfg(any(feature = "acp", feature = "command", feature = "opencode"))]
 mod output;
 mod scripted;
 mod session;
 mod state;
 mod turns;
 
+#[cfg(feature = "acp")]
+pub use acp::{AcpBackend, AcpPreset};
 pub use agent::{
     AgentDefinition, AgentEntry, AgentFileError, AgentFiles, AgentMode, PermissionAction,
     Specialist,
 };
 pub use async_trait::async_trait;
 pub use backend::{Backend, ModelInfo, Price};
+#[cfg(feature = "command")]
+pub use command::CommandBackend;
 pub use error::BackendError;
 pub use event::{Event, EventSink, Usage};
 pub use ids::{InvalidId, SessionId, TaskId, WorkerId};
 pub use launch::{Access, Command, Exit, Host, Launched, Launcher, Process};
+#[cfg(feature = "opencode")]
+pub use opencode::{
+    CompatibleModel, CompatibleProvider, ModelLimits, OpenCodeBackend, OpenCodeOptions,
+};
+pub use scripted::{ScriptedBackend, Turn};
 pub use session::{Prompt, Reply, Role, Session, SessionSpec, SessionStatus};
 pub use state::{Failure, FailureKind, IllegalTransition, StateName, WorkerState};
-#[cfg(feature = "command")]
-pub use command::CommandBackend;
-pub use scripted::{ScriptedBackend, Turn};
 pub use turns::{RunningTurn, Turns};

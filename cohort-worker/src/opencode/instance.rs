@@ -1,0 +1,98 @@
+//! OpenCode's state for one directory, which Cohort keeps for one turn only.
+//!
+//! An instance caches its directory's config and takes memory, and a workspace is reused with
+//! other content. Disposing of it also ends its MCP and language servers.
+
+use std::{path::Path, sync::Arc};
+
+use futures::StreamExt;
+use serde_json::Value;
+use tokio::{sync::OwnedMutexGuard, time::timeout};
+
+use super::{
+    client::{Client, Events, PATIENCE},
+    config,
+    failure::disk,
+    litter::Litter,
+    pool::Purpose,
+    server::Server,
+    shell::{MARK_VARIABLE, Shell},
+};
+use crate::BackendError;
+
+pub(super) struct Instance {
+    pub(super) server: Arc<Server>,
+    pub(super) client: Client,
+    /// All of OpenCode's config as it applies here. It holds keys.
+    pub(super) config: Value,
+    /// Behind a lock only so that the instance can be shared across an `await`.
+    pub(super) events: tokio::sync::Mutex<Events>,
+    shell: Shell,
+    litter: Litter,
+    _alone: OwnedMutexGuard<()>,
+}
+
+impl Instance {
+    pub(super) async fn open(
+        server: Arc<Server>,
+        directory: &Path,
+        purpose: &Purpose<'_>,
+        alone: OwnedMutexGuard<()>,
+    ) -> Result<Self, BackendError> {
+        let client = server.client.at(directory);
+        let shell = Shell::new(&server, purpose.env).map_err(disk)?;
+        let litter = Litter::expect(directory, &server.host.scratch).map_err(disk)?;
+        let load = async {
+            let _staged = server.loading.lock().await;
+            config::stage(server.folder(), purpose.agent, &shell.path).map_err(disk)?;
+            let config = client.get("/config").await?;
+            litter.restore_configs().map_err(disk)?;
+            Ok((config, client.events().await?))
+        };
+        let (config, events) = match load.await {
+            Ok(loaded) => loaded,
+            Err(error) => {
+                if !matches!(error, BackendError::Unusable { .. }) {
+                    // It may be half loaded, with a shell that is about to go.
+                    server.process.stop().await;
+                }
+                litter.clear().map_err(disk)?;
+                return Err(error);
+            }
+        };
+        Ok(Self {
+            server,
+            client,
+            config,
+            events: events.into(),
+            shell,
+            litter,
+            _alone: alone,
+        })
+    }
+
+    /// Ends all that runs in the directory and tidies it. Events still on their way go to `last`.
+    pub(super) async fn close(self, mut last: impl FnMut(&Value)) -> Result<(), BackendError> {
+        let mut events = self.events.into_inner();
+        let dispose = async {
+            self.client
+                .post("/instance/dispose", ().into())
+                .await
+                .ok()?;
+            // OpenCode answers first and disposes afterwards.
+            loop {
+                let event = events.next().await?;
+                if event["type"] == "server.instance.disposed" {
+                    return Some(());
+                }
+                last(&event);
+            }
+        };
+        let process = &self.server.process;
+        match timeout(PATIENCE, dispose).await {
+            Ok(Some(())) => process.stop_marked(MARK_VARIABLE, &self.shell.mark).await,
+            _ => process.stop().await,
+        }
+        self.litter.clear().map_err(disk)
+    }
+}
