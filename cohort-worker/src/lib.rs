@@ -1,4 +1,4 @@
-//! The agent backend trait, worker states and agent files of Cohort.
+#![doc = include_str!("../README.md")]
 
 #[cfg(feature = "acp")]
 mod acp;

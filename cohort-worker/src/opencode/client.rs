@@ -14,8 +14,6 @@ pub(super) const USER: &str = "opencode";
 /// How long a call other than a prompt may take. OpenCode may first install a project's plugins.
 pub(super) const PATIENCE: Duration = Duration::from_secs(180);
 
-pub(super) type Events = BoxStream<'static, Value>;
-
 #[derive(Clone)]
 pub(super) struct Client {
     http: reqwest::Client,
@@ -67,10 +65,10 @@ impl Client {
         json(self.request(Method::POST, &path).json(&body)).await
     }
 
-    /// The instance's events from now until it is disposed of, or the server dies.
-    pub(super) async fn events(&self) -> Result<Events, BackendError> {
+    /// The events of all instances, from now until the server dies.
+    pub(super) async fn events(&self) -> Result<BoxStream<'static, Value>, BackendError> {
         let subscribe = async {
-            let response = send(self.request(Method::GET, "/event")).await?;
+            let response = send(self.request(Method::GET, "/global/event")).await?;
             let mut events = response
                 .bytes_stream()
                 .eventsource()
@@ -78,7 +76,6 @@ impl Client {
                 .filter_map(|event| ready(event.ok().and_then(|event| event.data.parse().ok())))
                 .fuse()
                 .boxed();
-            // The first event says that the subscription stands.
             events.next().await.map(|_| events).ok_or_else(silent)
         };
         let subscribed = tokio::time::timeout(PATIENCE, subscribe).await;

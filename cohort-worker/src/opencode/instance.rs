@@ -5,13 +5,13 @@
 
 use std::{path::Path, sync::Arc};
 
-use futures::StreamExt;
 use serde_json::Value;
 use tokio::{sync::OwnedMutexGuard, time::timeout};
 
 use super::{
-    client::{Client, Events, PATIENCE},
+    client::{Client, PATIENCE},
     config,
+    events::Events,
     failure::disk,
     litter::Litter,
     pool::Purpose,
@@ -42,14 +42,15 @@ impl Instance {
         let client = server.client.at(directory);
         let shell = Shell::new(&server, purpose.env).map_err(disk)?;
         let litter = Litter::expect(directory, &server.host.scratch).map_err(disk)?;
+        let events = server.events.listen(directory);
         let load = async {
             let _staged = server.loading.lock().await;
             config::stage(server.folder(), purpose.agent, &shell.path).map_err(disk)?;
             let config = client.get("/config").await?;
             litter.restore_configs().map_err(disk)?;
-            Ok((config, client.events().await?))
+            Ok(config)
         };
-        let (config, events) = match load.await {
+        let config = match load.await {
             Ok(loaded) => loaded,
             Err(error) => {
                 if !matches!(error, BackendError::Unusable { .. }) {
@@ -81,7 +82,7 @@ impl Instance {
                 .ok()?;
             // OpenCode answers first and disposes afterwards.
             loop {
-                let event = events.next().await?;
+                let event = events.recv().await?;
                 if event["type"] == "server.instance.disposed" {
                     return Some(());
                 }

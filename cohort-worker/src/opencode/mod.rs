@@ -3,6 +3,7 @@
 mod catalog;
 mod client;
 mod config;
+mod events;
 mod failure;
 mod instance;
 mod litter;

@@ -20,6 +20,7 @@ use super::{
     catalog::{self, Catalog},
     client::{self, Client, PATIENCE, silent},
     config,
+    events::Router,
     failure::disk,
 };
 use crate::{
@@ -33,6 +34,7 @@ const FOLDER_PREFIX: &str = "opencode-server-";
 pub(super) struct Server {
     pub(super) host: Host,
     pub(super) client: Client,
+    pub(super) events: Router,
     pub(super) process: Box<dyn Process>,
     pub(super) catalog: Catalog,
     /// The variables that an agent's commands must not inherit.
@@ -104,10 +106,13 @@ impl Server {
             directory: root.to_owned(),
             env,
         };
+        let process = listen(host, &command).await?;
+        let client = Client::new(port, password, root)?;
         let server = Self {
             host: host.clone(),
-            client: Client::new(port, password, root)?,
-            process: listen(host, &command).await?,
+            events: Router::new(client.events().await?),
+            client,
+            process,
             catalog,
             private_variables,
             loading: Default::default(),
@@ -132,7 +137,7 @@ impl Server {
         tokio::select! {
             biased;
             _ = self.process.wait() => false,
-            answer = self.ping() => answer.is_ok(),
+            answer = self.ping() => answer.is_ok() && !self.events.has_ended(),
         }
     }
 }

@@ -2,7 +2,6 @@
 
 use std::{pin::pin, time::Duration};
 
-use futures::StreamExt;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
@@ -157,7 +156,7 @@ impl Turn {
     ) -> BackendError {
         let (client, spec) = (&instance.client, &self.session.spec);
         let mut events = instance.events.lock().await;
-        while let Some(event) = events.next().await {
+        while let Some(event) = events.recv().await {
             let request = &event["properties"];
             let handled = match text(&event["type"]) {
                 "permission.asked" => {
