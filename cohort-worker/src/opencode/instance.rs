@@ -53,10 +53,6 @@ impl Instance {
         let config = match load.await {
             Ok(loaded) => loaded,
             Err(error) => {
-                if !matches!(error, BackendError::Unusable { .. }) {
-                    // It may be half loaded, with a shell that is about to go.
-                    server.process.stop().await;
-                }
                 litter.clear().map_err(disk)?;
                 return Err(error);
             }

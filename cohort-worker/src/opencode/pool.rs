@@ -76,7 +76,9 @@ impl Pool {
         loop {
             let alone = self.gate(&directory).lock_owned().await;
             let server = self.ensure(purpose.host).await?;
-            let instance = Instance::open(server.clone(), &directory, purpose, alone).await?;
+            let instance = Instance::open(server.clone(), &directory, purpose, alone).await;
+            // A server remembers a failed load for good, even once the directory is mended.
+            let instance = instance.inspect_err(|_| self.replace(&server))?;
             let config = &instance.config;
             let agents = members(&config["agent"]).map(|(_, agent)| &agent["model"]);
             let models = agents

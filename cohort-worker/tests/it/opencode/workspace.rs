@@ -76,3 +76,23 @@ fn a_reused_directory_is_read_afresh() {
         assert_eq!(request.user_messages.len(), 1);
     });
 }
+
+#[test]
+fn a_project_with_packages_of_its_own_stays_as_it_is() {
+    shared(async |world| {
+        let files = [
+            (".opencode/package.json", "{ }\n"),
+            (".opencode/.gitignore", "plans\n"),
+        ];
+        let session = world.open(world.spec(&files)).await;
+        // Offline the install fails, so this leaves what it would.
+        let install = format!(
+            "cd .opencode; mkdir -p node_modules/x; echo {{}} | tee node_modules/x/y > package-lock.json; echo '{}' > package.json",
+            r#"{"dependencies": {"@opencode-ai/plugin": "1.0.0"}}"#
+        );
+        let text = world.steps([Response::shell(install)]);
+        world.ask(&session, &text).await.unwrap();
+        let status = world.git(&session.spec.directory, "status --porcelain --ignored");
+        assert_eq!(status, "");
+    });
+}
