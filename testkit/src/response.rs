@@ -60,6 +60,7 @@ impl Response {
     }
 
     /// Starts a sub-agent, whose calls reach the script with `prompt` as their user message.
+    /// Codex does not wait for it, and Gemini CLI refuses it over ACP.
     pub fn sub_agent(prompt: impl Into<String>) -> Self {
         Self::calling(Call::SubAgent(prompt.into()))
     }

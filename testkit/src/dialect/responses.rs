@@ -13,10 +13,7 @@ pub(super) struct Responses;
 impl Dialect for Responses {
     fn read(&self, _path: &str, body: &Value) -> Request {
         let mut request = Request::for_model(text(&body["model"]));
-        let tools = items(&body["tools"]).iter();
-        request.tools = tools
-            .map(|tool| text(tool.get("name").unwrap_or(&tool["type"])))
-            .collect();
+        request.tools = tool_names(body);
         request.push_system(&text(&body["instructions"]));
         for item in items(&body["input"]) {
             match (item["role"].as_str(), item.get("output")) {
@@ -36,7 +33,7 @@ impl Dialect for Responses {
         request.tools.is_empty().then_some(SUMMARY)
     }
 
-    fn write(&self, _request: &Request, response: &Response) -> (&'static str, String) {
+    fn write(&self, request: &Request, response: &Response) -> (&'static str, String) {
         let id = fresh_id("resp");
         let mut events = vec![json!({"type": "response.created", "response": {"id": id}})];
         if !response.text.is_empty() {
@@ -46,7 +43,7 @@ impl Dialect for Responses {
             item["content"] = json!([{"type": "output_text", "text": response.text}]);
             events.push(json!({"type": "response.output_item.done", "item": item}));
         }
-        for item in response.calls.iter().map(tool_call) {
+        for item in response.calls.iter().map(|call| tool_call(request, call)) {
             events.push(json!({"type": "response.output_item.done", "item": item}));
         }
         if response.ending == Ending::Finished {
@@ -60,22 +57,47 @@ impl Dialect for Responses {
     }
 }
 
-fn tool_call(call: &Call) -> Value {
-    let id = fresh_id("call");
-    let function = |name: &str, arguments: &Value| json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments.to_string()});
-    match call {
-        Call::Write { path, content } => {
-            json!({"type": "custom_tool_call", "call_id": id, "name": "apply_patch", "input": patch(path, content)})
-        }
-        Call::Shell(command) => function(
+/// Newer models get their tools in namespaces, as an item of the input.
+fn tool_names(body: &Value) -> Vec<String> {
+    let holders = [body].into_iter().chain(items(&body["input"]));
+    let groups = holders.flat_map(|holder| items(&holder["tools"]));
+    let tools = groups.flat_map(|group| {
+        group
+            .get("tools")
+            .map_or(std::slice::from_ref(group), items)
+    });
+    tools
+        .map(|tool| text(tool.get("name").unwrap_or(&tool["type"])))
+        .collect()
+}
+
+fn tool_call(request: &Request, call: &Call) -> Value {
+    let (name, input) = match call {
+        Call::Write { path, content } => ("apply_patch", patch(path, content).into()),
+        Call::Shell(command) => (
             "exec_command",
-            &json!({"cmd": command, "yield_time_ms": 30_000}),
+            json!({"cmd": command, "yield_time_ms": 30_000}),
         ),
-        Call::SubAgent(prompt) => {
-            let mut item = function("spawn_agent", &json!({"message": prompt}));
-            item["namespace"] = "multi_agent_v1".into();
-            item
-        }
-        Call::Named(name, arguments) => function(name, arguments),
+        Call::SubAgent(prompt) => ("spawn_agent", json!({"message": prompt})),
+        Call::Named(name, arguments) => (name.as_str(), arguments.clone()),
+    };
+    // Newer models reach most tools from JavaScript.
+    let (name, input) = match request.offers("exec") && !request.offers(name) {
+        true => (
+            "exec",
+            format!("// @exec: {{\"yield_time_ms\": 60000}}\ntext(await tools.{name}({input}));")
+                .into(),
+        ),
+        false => (name, input),
+    };
+    let mut item = match input {
+        Value::String(input) => json!({"type": "custom_tool_call", "input": input}),
+        arguments => json!({"type": "function_call", "arguments": arguments.to_string()}),
+    };
+    item["call_id"] = fresh_id("call").into();
+    item["name"] = name.into();
+    if name == "spawn_agent" {
+        item["namespace"] = "multi_agent_v1".into();
     }
+    item
 }
