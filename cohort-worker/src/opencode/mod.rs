@@ -190,7 +190,10 @@ impl Backend for OpenCodeBackend {
                 text: secrets.mask(text),
             }),
             Err(_) if keep_going.is_none() => Err(BackendError::Aborted),
-            Err(error) => Err(secrets.mask_error(error)),
+            Err(error) => {
+                self.pool.expect_mending(&session.spec.host, &error);
+                Err(secrets.mask_error(error))
+            }
         }
     }
 
@@ -212,7 +215,9 @@ impl Backend for OpenCodeBackend {
     }
 
     async fn default_model(&self, host: &Host) -> Result<Option<String>, BackendError> {
-        Ok(Some(self.all_models(host).await?.choose(None)?.id.clone()))
+        let models = self.all_models(host).await?;
+        let chosen = models.choose(None).map(|model| Some(model.id.clone()));
+        chosen.inspect_err(|error| self.pool.expect_mending(host, error))
     }
 
     async fn shutdown(&self) {

@@ -102,6 +102,13 @@ impl Pool {
         }
     }
 
+    /// A server reads its user's config and logins once, so what they now mend needs a new one.
+    pub(super) fn expect_mending(&self, host: &Host, error: &BackendError) {
+        if let (BackendError::Unusable { .. }, Some(server)) = (error, self.running(host)) {
+            self.replace(&server);
+        }
+    }
+
     pub(super) async fn shutdown(&self) {
         let _alone = self.starting.lock().await;
         let mut servers: Vec<_> = lock(&self.servers).drain().map(|(_, it)| it).collect();

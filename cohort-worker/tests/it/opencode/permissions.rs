@@ -58,6 +58,7 @@ fn a_read_only_session_only_reads() {
         ];
         let mut spec = world.spec(&files);
         spec.role = Role::Reviewer;
+        spec.host.access = Access::ReadOnly;
         spec.agent = agent("---\npermission: allow\n---\nReview.");
         let look = |file| Response::tool("read", json!({"filePath": file}));
         let search = Response::tool("grep", json!({"pattern": "plain"}));

@@ -27,6 +27,11 @@ async fn servers_that_start_together_share_a_new_database() {
     );
     assert_eq!(own.unwrap().unwrap(), "own/small");
 
+    let late = json!({"provider": {"late": {"models": {"x": {}}}}});
+    world.sandbox.configure_opencode(late);
+    let mended = plain.default_model(&world.host).await;
+    assert_eq!(mended.unwrap().unwrap(), "late/x");
+
     let project = world.workspace(&[(
         "opencode.json",
         r#"{"model": "local/x", "provider": {"local": {}},}"#,
