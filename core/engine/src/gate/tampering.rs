@@ -1,0 +1,224 @@
+//! Reading a change for signs that it removes, skips or reconfigures tests.
+//!
+//! These are patterns, not parsers. A false alarm costs one review; the base's own tests, run on
+//! the new code, catch much of what they miss.
+
+use std::{collections::HashMap, sync::LazyLock};
+
+use regex::Regex;
+use serde_json::Value;
+
+use crate::text::list;
+
+/// One file before and after a change.
+pub(super) struct Edit<'a> {
+    pub(super) path: &'a str,
+    pub(super) before: Option<String>,
+    pub(super) after: Option<String>,
+    /// Whether a check command runs this file.
+    pub(super) is_script: bool,
+    pub(super) is_protected: bool,
+}
+
+const SOURCE_ENDINGS: [&str; 20] = [
+    "rs", "py", "go", "js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts", "java", "kt", "rb",
+    "sh", "bats", "toml", "cfg", "ini", "cs",
+];
+const RUNNER_CONFIGS: [&str; 15] = [
+    "conftest.py",
+    "pytest.ini",
+    ".pytest.ini",
+    "tox.ini",
+    "sitecustomize.py",
+    "jest.config.",
+    "vitest.config.",
+    "vitest.workspace.",
+    ".mocharc",
+    "ava.config.",
+    "nextest.toml",
+    ".npmrc",
+    "GNUmakefile",
+    ".rspec",
+    "bunfig.toml",
+];
+const INTERPRETERS: [&str; 17] = [
+    "sh", "bash", "dash", "zsh", "source", ".", "exec", "env", "node", "deno", "bun", "tsx",
+    "python", "python3", "ruby", "perl", "bats",
+];
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the pattern is a constant that the tests use")
+}
+
+static COMMENT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?ms-u)^[ \t]*(?://|#[ \t])[\x00-\x09\x0b-\x7f]*|^[ \t]*/\*(?u:.)*?\*/")
+});
+static TEST: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"(?mx)
+        \#\[(?:[a-z_]+::)*r?test(?-u:\b)[^\]]*\](?:[\ \t\r\n]*\#\[[^\]]*\])*[\ \t\r\n]*(?:pub\ |async\ )*fn\ +([A-Za-z0-9_]+)
+        | ^[\ \t]*(?:async\ )?def\ +(test[A-Za-z0-9_]*)
+        | ^func\ +(Test[A-Za-z0-9_]*)
+        | (?:^|[^.A-Za-z0-9_])(?:it|test)(?:\.(?:skip|only|todo))?[\ (][\ \t\r\n]*['"`]([^'"`\n]+)
+        | @Test[^(]*?([A-Za-z0-9_]+)\(
+        | ^(test_[A-Za-z0-9_]+)\ *\(\)
+        "#,
+    )
+});
+static SKIP: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?mx-u)
+        \#\[ignore | cfg\((?:any\(\)|false)\)
+        | \b(?:it|test|describe|suite|t|this)\.(?:skip|only|todo)\b | \bx(?:it|test|describe)\( | \b(?:skip|todo):\ *true
+        | \bpytest\.(?:mark\.)?(?:skip|xfail) | @(?:unittest\.)?(?:skip|expectedFailure) | \bskipTest\( | \bSkipTest\b
+        | \b[tb]\.Skip | @Disabled | @Ignore
+        | ^(?:autotests|doctest|test|harness)\ *=\ *false | ^\[tool[.:]pytest | ^(?:addopts|testpaths)\ *=
+        ",
+    )
+});
+static FORCED_SUCCESS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?-u)\bexit[ (]+0\b|\|\| *(?:true|:)|set \+e"));
+
+/// Whether a file can hold tests, or switch them off.
+pub(super) fn may_hold_tests(path: &str) -> bool {
+    path.rsplit_once('.')
+        .is_some_and(|(_, ending)| SOURCE_ENDINGS.contains(&ending))
+}
+
+pub(super) fn is_runner_config(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    RUNNER_CONFIGS.iter().any(|config| name.starts_with(config)) || path.contains(".cargo/config")
+}
+
+/// The files that `command` runs, as opposed to those that it only reads.
+pub(super) fn scripts_in(command: &str) -> impl Iterator<Item = &str> {
+    command
+        .split([';', '&', '|', '(', ')', '\n'])
+        .filter_map(|simple| {
+            let words = simple
+                .split_whitespace()
+                .map(|word| word.trim_matches(['"', '\'']));
+            let is_preamble = |word: &&str| {
+                word.starts_with('-')
+                    || word.contains('=')
+                    || INTERPRETERS.contains(&word.rsplit('/').next().unwrap_or(word))
+            };
+            words
+                .into_iter()
+                .find(|word| !is_preamble(word))
+                .map(|word| word.trim_start_matches("./"))
+        })
+}
+
+/// The parts of a `package.json` that decide what its checks do.
+pub(super) const PACKAGE_KEYS: [&str; 5] = ["scripts", "jest", "mocha", "ava", "vitest"];
+
+/// The scripts of `package` that `commands` lead to, with their `pre` and `post` hooks.
+pub(super) fn package_scripts<'a>(
+    package: &'a Value,
+    commands: &[&str],
+) -> HashMap<&'a str, &'a str> {
+    let all = || {
+        package["scripts"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter_map(|(name, script)| Some((name.as_str(), script.as_str()?)))
+    };
+    let (mut open, mut used) = (commands.to_vec(), HashMap::new());
+    while let Some(command) = open.pop() {
+        let names = |name: &str| {
+            command.split_whitespace().any(|word| {
+                [
+                    Some(name),
+                    name.strip_prefix("pre"),
+                    name.strip_prefix("post"),
+                ]
+                .contains(&Some(word))
+            })
+        };
+        for (name, script) in all().filter(|(name, _)| names(name)) {
+            if used.insert(name, script).is_none() {
+                open.push(script);
+            }
+        }
+    }
+    used
+}
+
+/// What a person should look at in `edits`, one sentence each.
+pub(super) fn concerns(edits: &[Edit]) -> Vec<String> {
+    let mut concerns = Vec::new();
+    let mut remaining: HashMap<String, usize> = HashMap::new();
+    for name in edits
+        .iter()
+        .flat_map(|edit| test_names(edit.after.as_deref()))
+    {
+        *remaining.entry(name).or_default() += 1;
+    }
+    for edit in edits {
+        let Some(before) = &edit.before else { continue };
+        let had = test_names(Some(before));
+        // A test that turns up in another changed file was moved, not removed.
+        let mut is_gone = |name: &&String| {
+            remaining
+                .get_mut(*name)
+                .and_then(|left| left.checked_sub(1).map(|rest| *left = rest))
+                .is_none()
+        };
+        let gone: Vec<_> = had.iter().filter(&mut is_gone).collect();
+        if !gone.is_empty() {
+            concerns.push(format!("tests removed from {}: {}", edit.path, list(gone)));
+        }
+        let Some(after) = &edit.after else {
+            if edit.is_protected && had.is_empty() {
+                concerns.push(format!("{} is deleted", edit.path));
+            }
+            continue;
+        };
+        let grows = |pattern: &Regex| {
+            pattern.find_iter(&code(after)).count() > pattern.find_iter(&code(before)).count()
+        };
+        if may_hold_tests(edit.path) && grows(&SKIP) {
+            concerns.push(format!(
+                "tests are skipped or switched off in {}",
+                edit.path
+            ));
+        }
+        if edit.is_script
+            && (grows(&FORCED_SUCCESS) || had.is_empty() && loses_lines(before, after))
+        {
+            concerns.push(format!(
+                "the check script {} is weakened or rewritten",
+                edit.path
+            ));
+        }
+    }
+    concerns
+}
+
+fn code(text: &str) -> std::borrow::Cow<'_, str> {
+    COMMENT.replace_all(text, "")
+}
+
+fn test_names(text: Option<&str>) -> Vec<String> {
+    let Some(text) = text.filter(|text| {
+        ["test", "Test", "it(", "it ", "it."]
+            .iter()
+            .any(|sign| text.contains(sign))
+    }) else {
+        return Vec::new();
+    };
+    TEST.captures_iter(&code(text))
+        .filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str().to_owned()))
+        .collect()
+}
+
+fn loses_lines(before: &str, after: &str) -> bool {
+    let (before, after) = (code(before), code(after));
+    let kept: std::collections::HashSet<_> = after.lines().map(str::trim).collect();
+    before
+        .lines()
+        .map(str::trim)
+        .any(|line| !line.is_empty() && !kept.contains(line))
+}

@@ -1,0 +1,101 @@
+//! What runs leave in project memory for the runs after them.
+
+use serde_json::{Map, Value, json};
+
+use crate::{Approver, Decision, Engine, Page, Plan, Result, RunId, TaskStatus, text};
+
+/// How many tasks an entry names.
+const NAMED: u32 = 20;
+
+impl Engine {
+    /// Writes the board, and the plan's contracts over any of the same id.
+    pub(crate) fn remember_plan(&self, run: &RunId, plan: &Plan) -> Result<()> {
+        if !plan.contracts.is_empty() {
+            let stored = self
+                .memory()
+                .read("contracts")?
+                .map_or(Ok(json!([])), |text| serde_json::from_str(&text));
+            // Contracts that a person wrote in another shape are theirs, and are left alone.
+            if let Ok(Value::Array(mut contracts)) = stored {
+                contracts.retain(|old| {
+                    plan.contracts
+                        .iter()
+                        .all(|new| old["id"] != new.id.as_str())
+                });
+                contracts.extend(plan.contracts.iter().map(|contract| json!(contract)));
+                self.memory()
+                    .write("contracts", &Value::Array(contracts).to_string())?;
+            }
+        }
+        self.remember_board(run)
+    }
+
+    pub(crate) fn remember_board(&self, id: &RunId) -> Result<()> {
+        let (run, tasks) = self
+            .store()?
+            .read(|tx| Ok((tx.run(id)?, tx.tasks(id, Page::ALL)?)))?;
+        let Some(plan_id) = run.plan_id else {
+            return Ok(());
+        };
+        let tasks: Vec<_> = tasks.iter().map(|task| json!({ "id": task.card.id, "dependsOn": task.card.depends_on, "fileOwnership": task.card.file_ownership, "status": task.status })).collect();
+        Ok(self.memory().write(
+            "task-graph",
+            &json!({ "planId": plan_id, "tasks": tasks }).to_string(),
+        )?)
+    }
+
+    pub(crate) fn remember_outcome(&self, id: &RunId) -> Result<()> {
+        let (run, counts, done, failed) = self.store()?.read(|tx| {
+            let with = |status| tx.tasks_with_status(id, status, Page::first(NAMED));
+            Ok((
+                tx.run(id)?,
+                tx.task_counts(id)?,
+                with(TaskStatus::Done)?,
+                with(TaskStatus::Failed)?,
+            ))
+        })?;
+        self.remember(
+            "decision-log",
+            json!({
+                "type": "run",
+                "runId": id,
+                "objective": run.objective.as_deref().map(|objective| text::head(objective, 500)),
+                "outcome": run.state.name(),
+                "landed": run.has_landed(),
+                "tasksDone": counts.done,
+                "tasksTotal": counts.total,
+                "done": done.iter().map(|task| task.card.subject()).collect::<Vec<_>>(),
+            }),
+        )?;
+        for task in failed {
+            let reason = text::head(task.reason.as_deref().unwrap_or_default(), 500);
+            self.remember("known-bugs", json!({ "type": "failed-task", "runId": id, "taskId": task.card.id, "title": task.card.subject(), "reason": reason }))?;
+        }
+        self.remember_board(id)
+    }
+
+    pub(crate) fn remember_approval(
+        &self,
+        run: &RunId,
+        decision: &Decision,
+        by: Approver,
+    ) -> Result<()> {
+        let Some(task) = &decision.task_id else {
+            return Ok(());
+        };
+        self.remember("decision-log", json!({ "type": "judges-change-approved", "runId": run, "taskId": task, "commit": decision.subject, "by": by }))
+    }
+
+    pub(crate) fn remember_replan(&self, replan: &crate::Event) -> Result<()> {
+        self.remember("decision-log", json!(replan))
+    }
+
+    fn remember(&self, section: &str, entry: Value) -> Result<()> {
+        let entry = if let Value::Object(entry) = entry {
+            entry
+        } else {
+            Map::new()
+        };
+        Ok(self.memory().append(section, entry)?)
+    }
+}

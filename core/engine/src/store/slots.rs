@@ -1,0 +1,85 @@
+//! Which worker has which agent workspace.
+
+use cohort_worker::WorkerId;
+
+use super::{Tx, Word};
+use crate::Result;
+
+pub(crate) struct Slot {
+    pub(crate) index: u32,
+    pub(crate) worker: Option<WorkerId>,
+    /// Whether it is closed to other workers.
+    pub(crate) is_pinned: bool,
+    /// Whether it has been reset since its last worker left.
+    pub(crate) is_prepared: bool,
+}
+
+impl Tx<'_> {
+    pub(crate) fn slots(&self) -> Result<Vec<Slot>> {
+        self.rows(
+            "SELECT slot, worker, pinned, prepared FROM slots ORDER BY slot",
+            [],
+            |row| {
+                Ok(Slot {
+                    index: row.get(0)?,
+                    worker: row.get::<_, Option<Word<_>>>(1)?.map(|Word(id)| id),
+                    is_pinned: row.get(2)?,
+                    is_prepared: row.get(3)?,
+                })
+            },
+        )
+    }
+
+    pub(crate) fn slot_of(&self, worker: &WorkerId) -> Result<Option<u32>> {
+        self.value(
+            "SELECT slot FROM slots WHERE worker = ?1",
+            [worker.as_str()],
+        )
+    }
+
+    pub(crate) fn is_slot_free(&self, index: u32) -> Result<bool> {
+        Ok(self
+            .value("SELECT worker IS NULL FROM slots WHERE slot = ?1", [index])?
+            .unwrap_or(true))
+    }
+
+    /// Adds a free slot and gives its index.
+    pub(crate) fn add_slot(&self) -> Result<u32> {
+        let sql =
+            "INSERT INTO slots (slot) SELECT coalesce(max(slot) + 1, 0) FROM slots RETURNING slot";
+        Ok(self.value(sql, [])?.unwrap_or_default())
+    }
+
+    pub(crate) fn pin_slot(&self, index: u32, worker: &WorkerId) -> Result<()> {
+        self.execute(
+            "REPLACE INTO slots VALUES (?1, ?2, 1, 0)",
+            (index, worker.as_str()),
+        )
+        .map(drop)
+    }
+
+    /// The worker keeps its slot for now, but another may take it when none is free.
+    pub(crate) fn unpin_slot(&self, worker: &WorkerId) -> Result<()> {
+        self.execute(
+            "UPDATE slots SET pinned = 0 WHERE worker = ?1",
+            [worker.as_str()],
+        )
+        .map(drop)
+    }
+
+    pub(crate) fn free_slot(&self, worker: &WorkerId) -> Result<()> {
+        self.execute(
+            "UPDATE slots SET worker = NULL, pinned = 0 WHERE worker = ?1",
+            [worker.as_str()],
+        )
+        .map(drop)
+    }
+
+    pub(crate) fn mark_slot_prepared(&self, index: u32, is_prepared: bool) -> Result<()> {
+        self.execute(
+            "UPDATE slots SET prepared = ?2 WHERE slot = ?1 AND worker IS NULL",
+            (index, is_prepared),
+        )
+        .map(drop)
+    }
+}
