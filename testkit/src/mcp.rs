@@ -10,7 +10,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::{Background, eventually};
+use crate::{Background, wait_until};
 
 const PATIENCE: Duration = Duration::from_secs(300);
 
@@ -145,20 +145,19 @@ impl McpClient {
             "session_starting",
             "running",
         ];
-        eventually("the worker's turn to end", || {
-            let worker = self.call("worker_status", json!({"workerId": id}))["worker"].take();
-            WORKING
-                .iter()
-                .all(|state| worker["state"] != *state)
-                .then_some(worker)
-        })
+        let mut worker = Value::Null;
+        wait_until("the worker's turn to end", || {
+            worker = self.call("worker_status", json!({"workerId": id}))["worker"].take();
+            WORKING.iter().all(|state| worker["state"] != *state)
+        });
+        worker
     }
 
     /// Closes the server's input, as a host that exits does, and waits for it to end.
     pub fn close(mut self) {
         self.input = None;
-        eventually("the server to exit", || {
-            self.server.0.try_wait().expect("a child process")
+        wait_until("the server to exit", || {
+            self.server.0.try_wait().expect("a child process").is_some()
         });
     }
 }
