@@ -2,6 +2,7 @@
 
 mod args;
 mod error;
+mod setup;
 mod term;
 
 use std::{process::ExitCode, sync::Arc};
@@ -13,6 +14,8 @@ use crate::{
     args::{Cli, Command},
     error::{Exit, Result},
 };
+
+pub use setup::SKILL;
 
 /// Opens the project's engine. A command that needs no project never calls it.
 pub type Opener = Arc<dyn Fn() -> Result<Engine, EngineError> + Send + Sync>;
