@@ -1,0 +1,144 @@
+//! Putting Cohort together from its parts.
+
+use std::{env, path::PathBuf, process::ExitCode, sync::Arc};
+
+use cohort_checks::CheckRunner;
+use cohort_config::{ConfigSource, Env};
+use cohort_engine::{BackendFactory, Engine, EngineError, Parts, find_project};
+use cohort_memory::MemoryStore;
+use cohort_review::VerdictStore;
+use cohort_worker::Backend;
+
+use crate::{Cohort, backends::Backends, host_variables::is_host_variable, program};
+
+const PROJECT_VARIABLE: &str = "AGENTIC_PROJECT_DIR";
+
+/// Chooses Cohort's parts. Each part that is not given is the built-in one.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Builder {
+    project: Option<PathBuf>,
+    env: Option<Env>,
+    backends: Backends,
+    config: Option<Arc<dyn ConfigSource>>,
+    memory: Option<Arc<dyn MemoryStore>>,
+    checks: Option<Arc<dyn CheckRunner>>,
+    verdicts: Option<Arc<dyn VerdictStore>>,
+}
+
+impl Builder {
+    /// The project's folder. By default it is `AGENTIC_PROJECT_DIR`, or else is
+    /// [found](find_project) from the current folder.
+    pub fn project(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.project = Some(folder.into());
+        self
+    }
+
+    /// The whole environment for config, git, agents and checks, in place of the process's own.
+    pub fn env<K: Into<String>, V: Into<String>>(
+        mut self,
+        variables: impl IntoIterator<Item = (K, V)>,
+    ) -> Self {
+        let variables = variables.into_iter();
+        self.env = Some(
+            variables
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+        );
+        self
+    }
+
+    /// The default backend: it answers to the name in `worker.backend`, whatever that is.
+    pub fn backend(mut self, backend: impl Backend + 'static) -> Self {
+        self.backends.default = Some(Arc::new(backend));
+        self
+    }
+
+    /// A backend that cards and routes choose by `name`. It replaces any other of that name.
+    pub fn named_backend(
+        mut self,
+        name: impl Into<String>,
+        backend: impl Backend + 'static,
+    ) -> Self {
+        self.backends.named.insert(name.into(), Arc::new(backend));
+        self
+    }
+
+    /// Where the five config files come from, in place of `.cohort/config/`.
+    pub fn config_source(mut self, source: impl ConfigSource + 'static) -> Self {
+        self.config = Some(Arc::new(source));
+        self
+    }
+
+    /// Where project memory is kept, in place of `.cohort/memory/`.
+    pub fn memory_store(mut self, store: impl MemoryStore + 'static) -> Self {
+        self.memory = Some(Arc::new(store));
+        self
+    }
+
+    /// What runs each check, in place of a local shell.
+    pub fn check_runner(mut self, runner: impl CheckRunner + 'static) -> Self {
+        self.checks = Some(Arc::new(runner));
+        self
+    }
+
+    /// Where verdicts are kept, in place of `.cohort/state/reviews/`.
+    pub fn verdict_store(mut self, store: impl VerdictStore + 'static) -> Self {
+        self.verdicts = Some(Arc::new(store));
+        self
+    }
+
+    /// Reads the config, and gives a server to embed. It supervises runs in this process.
+    pub fn build(self) -> Result<Cohort, EngineError> {
+        Ok(Cohort::embedded(self.open()?))
+    }
+
+    /// Is the whole `cohort-mcp` program. Return it from a `main` that has no async runtime.
+    ///
+    /// It reads the process's arguments. To supervise a run after the host has gone, it starts the
+    /// running binary again with an argument of its own, so `main` must reach this call then too.
+    pub fn serve_stdio(self) -> ExitCode {
+        program::block_on(program::serve(self))
+    }
+
+    /// Is the whole `cohort` program. Return it from a `main` that has no async runtime.
+    pub fn run_cli(self) -> ExitCode {
+        program::block_on(cohort_cli::main(Arc::new(move || self.clone().open())))
+    }
+
+    pub(crate) fn open(self) -> Result<Engine, EngineError> {
+        let env = self.env.unwrap_or_else(process_env);
+        let named = env
+            .get(PROJECT_VARIABLE)
+            .filter(|folder| !folder.is_empty());
+        let project = match self.project.or_else(|| named.map(PathBuf::from)) {
+            Some(folder) => std::path::absolute(&folder).map_err(|source| EngineError::Io {
+                path: folder,
+                source,
+            }),
+            None => env::current_dir()
+                .map(|here| find_project(&here))
+                .map_err(|source| EngineError::Io {
+                    path: ".".into(),
+                    source,
+                }),
+        }?;
+        let (backends, folder) = (self.backends, project.clone());
+        let factory: BackendFactory =
+            Arc::new(move |name, config| backends.get(name, config, &folder));
+        Engine::open(Parts {
+            is_host_variable,
+            config: self.config,
+            memory: self.memory,
+            checks: self.checks,
+            verdicts: self.verdicts,
+            ..Parts::new(project, env, factory)
+        })
+    }
+}
+
+fn process_env() -> Env {
+    env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .collect()
+}

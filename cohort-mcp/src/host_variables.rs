@@ -1,0 +1,50 @@
+//! The variables by which a host agent marks its own session.
+//!
+//! An agent that inherits them takes itself for part of that session: it refuses to start, or
+//! reports to the host. Keys, logins, config and offline switches are not among them.
+
+const NAMES: &[&str] = &[
+    "AI_AGENT",
+    "CLAUDECODE",
+    "CLAUDE_AGENT_SDK_VERSION",
+    "CLAUDE_CODE_CHILD_SESSION",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_EXECPATH",
+    "CLAUDE_CODE_SSE_PORT",
+    "CLAUDE_CODE_TASK_LIST_ID",
+    "CLAUDE_ENV_FILE",
+    "CLAUDE_PID",
+    "CLAUDE_PROJECT_DIR",
+    "CODEX_CI",
+    "CODEX_INTERNAL_ORIGINATOR_OVERRIDE",
+    "CODEX_SESSION_ID",
+    "CODEX_THREAD_ID",
+    "CURSOR_AGENT",
+    "CURSOR_TRACE_ID",
+    "GEMINI_CLI",
+    "GEMINI_CLI_NO_RELAUNCH",
+    "GEMINI_PROJECT_DIR",
+    "GEMINI_SESSION_ID",
+    "OPENCODE",
+    "OPENCODE_CALLER",
+    "OPENCODE_CLIENT",
+    "OPENCODE_PID",
+    "OPENCODE_PROCESS_ROLE",
+    "OPENCODE_RUN_ID",
+    "OPENCODE_TERMINAL",
+    "OPENCODE_WORKSPACE_ID",
+];
+
+const PREFIXES: &[&str] = &[
+    "CLAUDE_CODE_MESSAGING_",
+    "CLAUDE_CODE_SESSION",
+    "CLAUDE_PLUGIN_",
+    "CODEX_SANDBOX",
+    "GEMINI_CLI_IDE_",
+    "OPENCODE_SERVER_",
+    "OPENCODE_SESSION",
+];
+
+pub(crate) fn is_host_variable(name: &str) -> bool {
+    NAMES.contains(&name) || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
