@@ -36,6 +36,15 @@ impl CliError {
         }
     }
 
+    /// This error, unless it only says that the output's reader has gone.
+    pub(crate) fn unless_reader_left(self) -> Result<()> {
+        if self.exit == Exit::Done {
+            Ok(())
+        } else {
+            Err(self)
+        }
+    }
+
     /// The request was fine, and could not be carried out.
     pub(crate) fn failed(message: impl fmt::Display) -> Self {
         Self {
@@ -65,7 +74,14 @@ impl From<EngineError> for CliError {
 
 impl From<io::Error> for CliError {
     fn from(error: io::Error) -> Self {
-        Self::failed(error)
+        match error.kind() {
+            // Whoever closed the pipe has read all that they wanted.
+            io::ErrorKind::BrokenPipe => Self {
+                exit: Exit::Done,
+                message: String::new(),
+            },
+            _ => Self::failed(error),
+        }
     }
 }
 

@@ -1,9 +1,14 @@
 //! The terminal and browser views of Cohort.
 
 mod args;
+mod control;
 mod error;
+mod inspect;
+mod person;
+mod run;
 mod setup;
 mod term;
+mod view;
 
 use std::{process::ExitCode, sync::Arc};
 
@@ -24,7 +29,9 @@ pub type Opener = Arc<dyn Fn() -> Result<Engine, EngineError> + Send + Sync>;
 pub async fn main(open: Opener) -> ExitCode {
     let exit = dispatch(Cli::parse().command, &open).await;
     exit.unwrap_or_else(|error| {
-        term::err(format_args!("error: {error}"));
+        if error.exit != Exit::Done {
+            term::err(format_args!("error: {error}"));
+        }
         error.exit
     })
     .into()
@@ -36,8 +43,21 @@ async fn dispatch(command: Option<Command>, open: &Opener) -> Result {
         return Ok(Exit::Done);
     };
     match command {
-        Command::Status => {
-            term::out(open()?.run(None)?.state.name());
+        Command::Run(args) => run::start(&open()?, args).await,
+        Command::Resume(args) => run::resume(&open()?, args).await,
+        Command::Status(args) => inspect::status(&open()?, &args),
+        Command::Logs(args) => inspect::logs(&open()?, &args).await,
+        Command::Diff(args) => inspect::diff(&open()?, &args).await,
+        Command::Approve(args) => control::approve(&open()?, args).await,
+        Command::Pause(which) => control::pause(&open()?, &which),
+        Command::Cancel(which) => control::cancel(&open()?, &which).await,
+        Command::Retry(args) => control::retry(&open()?, &args),
+        Command::Gc { prune } => control::gc(&open()?, prune).await,
+        Command::Completions { shell } => {
+            // The generator panics on a closed pipe, so it writes to memory.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "cohort", &mut script);
+            term::out(String::from_utf8_lossy(&script).trim_end());
             Ok(Exit::Done)
         }
     }

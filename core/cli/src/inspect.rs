@@ -1,0 +1,160 @@
+//! `status`, `logs` and `diff`: commands that only read.
+
+use cohort_engine::{Engine, EngineError, Entry, EventFilter, Mode, Page, RunId};
+use cohort_worker::{TaskId, WorkerId};
+
+use crate::{
+    args::{DiffArgs, LogsArgs, StatusArgs, Subject},
+    error::{CliError, Exit, Result},
+    term::{self, Line, Stream},
+    view::{
+        journal,
+        summary::{self, Extent},
+    },
+};
+
+const PAGE: u32 = 1_000;
+const LARGEST_PATCH: usize = 256 << 20;
+
+pub(crate) fn status(engine: &Engine, args: &StatusArgs) -> Result {
+    let id = args.run.find(engine)?.id;
+    if args.json {
+        print_status_object(engine, &id)?;
+    } else {
+        Stream::Out.try_print(&summary::of(engine, &id, Extent::Whole)?)?;
+    }
+    Ok(Exit::Done)
+}
+
+pub(crate) fn print_status_object(engine: &Engine, id: &RunId) -> Result<()> {
+    let object = term::json(&engine.status(Some(id), Page::ALL)?)?;
+    Ok(Stream::Out.try_print(&[Line::plain(object)])?)
+}
+
+pub(crate) async fn logs(engine: &Engine, args: &LogsArgs) -> Result {
+    let Scope { run, task, worker } = Scope::find(engine, &args.subject)?;
+    let filter = task.map_or(EventFilter::All, EventFilter::Task);
+    let line = |entry: &Entry| match args.json {
+        true => Some(term::json(entry).map(Line::plain)),
+        false => journal::in_full(entry).map(Ok),
+    };
+    let (mut changes, mut seen) = (engine.changes()?, 0);
+    loop {
+        // Asked first, so that the events which end a run are read before stopping.
+        let may_go_on = args.follow && is_at_work(engine, &run)?;
+        let entries = match &worker {
+            Some(worker) => engine.worker_events(worker, seen, PAGE)?,
+            None => engine.events(&run, &filter, Some(seen), PAGE)?,
+        };
+        match entries.last() {
+            Some(last) => seen = last.seq,
+            None if may_go_on => changes.next().await,
+            None => return Ok(Exit::Done),
+        }
+        Stream::Out.try_print(
+            &entries
+                .iter()
+                .filter_map(line)
+                .collect::<Result<Vec<_>, _>>()?,
+        )?;
+    }
+}
+
+fn is_at_work(engine: &Engine, id: &RunId) -> Result<bool> {
+    let run = engine.run(Some(id))?;
+    Ok(run.state.is_active() || run.mode == Mode::Manual && !run.state.has_ended())
+}
+
+pub(crate) async fn diff(engine: &Engine, args: &DiffArgs) -> Result {
+    let Scope { run, task, .. } = Scope::find(engine, &args.subject)?;
+    if !args.stat {
+        print_diff(engine, &run, task.as_ref(), Stream::Out).await?;
+        return Ok(Exit::Done);
+    }
+    let stat = engine.diffstat(&engine.run(Some(&run))?).await?;
+    Stream::Out.try_print(&stat.lines().map(Line::plain).collect::<Vec<_>>())?;
+    Ok(Exit::Done)
+}
+
+pub(crate) async fn print_diff(
+    engine: &Engine,
+    run: &RunId,
+    task: Option<&TaskId>,
+    stream: Stream,
+) -> Result<()> {
+    let patch = engine.diff(run, task, LARGEST_PATCH).await?;
+    if patch.truncated {
+        return Err(CliError::failed(
+            "the diff is over 256 MiB. Use --stat, or git diff on the run's integration branch",
+        ));
+    }
+    Ok(stream.print_patch(&patch.text)?)
+}
+
+/// The part of a run that a command is about.
+struct Scope {
+    run: RunId,
+    task: Option<TaskId>,
+    worker: Option<WorkerId>,
+}
+
+impl Scope {
+    fn find(engine: &Engine, subject: &Subject) -> Result<Self> {
+        let mut scope = match &subject.id {
+            Some(id) => Self::named(engine, id)?,
+            None => Self {
+                run: engine.run(None)?.id,
+                task: None,
+                worker: None,
+            },
+        };
+        if let Some(task) = &subject.task {
+            if scope.task.is_some() {
+                return Err(CliError::rejected(
+                    "with --task, the other id must be a run's",
+                ));
+            }
+            scope.task = Some(engine.task(&scope.run, task)?.card.id);
+        }
+        Ok(scope)
+    }
+
+    /// A run, a task of the latest run, or a worker.
+    fn named(engine: &Engine, id: &str) -> Result<Self> {
+        let latest = engine.run(None)?.id;
+        if let Some(run) = found(id.parse().ok().map(|id| engine.run(Some(&id))))? {
+            Ok(Self {
+                run: run.id,
+                task: None,
+                worker: None,
+            })
+        } else if let Some(task) = found(id.parse().ok().map(|id| engine.task(&latest, &id)))? {
+            Ok(Self {
+                run: latest,
+                task: Some(task.card.id),
+                worker: None,
+            })
+        } else if let Some(worker) = found(id.parse().ok().map(|id| engine.worker(&id)))? {
+            Ok(Self {
+                run: worker.run,
+                task: Some(worker.task),
+                worker: Some(worker.id),
+            })
+        } else {
+            Err(CliError::rejected(format!(
+                "{id} is no run, no worker and no task of the latest run. `cohort status` lists the tasks"
+            )))
+        }
+    }
+}
+
+fn found<T>(lookup: Option<Result<T, EngineError>>) -> Result<Option<T>> {
+    match lookup.transpose() {
+        Err(
+            EngineError::UnknownRun(_)
+            | EngineError::UnknownTask(_)
+            | EngineError::UnknownWorker(_),
+        ) => Ok(None),
+        other => Ok(other?),
+    }
+}

@@ -1,0 +1,109 @@
+//! `run` and `resume`: supervising a run in the foreground.
+
+mod edit;
+mod gates;
+mod interrupt;
+mod progress;
+
+use cohort_engine::{
+    Engine, EngineError, EventFilter, Page, Plan, Request, RunId, RunState, Source,
+};
+
+use self::{gates::Gatekeeper, interrupt::Interrupt, progress::Progress};
+use crate::{
+    args::{Manner, ResumeArgs, RunArgs},
+    error::{CliError, Result},
+    inspect::print_status_object,
+    term::{Line, Stream, Tone},
+    view::summary::{self, Extent},
+};
+
+pub(crate) async fn start(engine: &Engine, args: RunArgs) -> Result {
+    let source = match &args.plan {
+        Some(path) => Source::Plan(Box::new(Plan::read(path)?)),
+        None => Source::Objective(objective(args.objective.unwrap_or_default())?),
+    };
+    let request = Request {
+        options: args.manner.options(),
+        ..Request::new(source)
+    };
+    let run = engine
+        .start(request)
+        .await
+        .map_err(|error| match (&error, &args.plan) {
+            (EngineError::Plan(_), Some(path)) => {
+                CliError::rejected(format!("{}: {error}", path.display()))
+            }
+            _ => error.into(),
+        })?;
+    attend(engine, &run.id, 0, args.manner).await
+}
+
+pub(crate) async fn resume(engine: &Engine, args: ResumeArgs) -> Result {
+    let id = args.run.find(engine)?.id;
+    let seen = engine.events(&id, &EventFilter::All, None, 1)?.pop();
+    engine.resume(&id, args.manner.options())?;
+    attend(engine, &id, seen.map_or(0, |entry| entry.seq), args.manner).await
+}
+
+/// Refuses a plan's file name, which would set a planner to work on a typing slip.
+fn objective(text: String) -> Result<String> {
+    let is_a_plan_name = !text.contains(' ')
+        && [".yaml", ".yml", ".json"]
+            .iter()
+            .any(|ending| text.ends_with(ending));
+    if is_a_plan_name {
+        return Err(CliError::rejected(format!(
+            "{text} names a file, not an objective. Use `cohort run --plan {text}`"
+        )));
+    }
+    Ok(text)
+}
+
+/// Sees a run through, showing its events after position `seen`, and sums it up.
+async fn attend(engine: &Engine, id: &RunId, seen: u64, manner: Manner) -> Result {
+    let stream = Stream::for_people(manner.json);
+    let outcome = see_through(engine, id, seen, stream).await;
+    engine.shutdown().await;
+    outcome?;
+
+    stream.print(
+        &[
+            vec![Line::blank()],
+            summary::of(engine, id, Extent::Closing)?,
+        ]
+        .concat(),
+    );
+    if manner.json {
+        print_status_object(engine, id).or_else(CliError::unless_reader_left)?;
+    }
+    match engine.run(Some(id))?.state {
+        RunState::Rejected(reason) => Err(CliError::rejected(reason)),
+        _ => Ok(engine.status(Some(id), Page::first(0))?.outcome.into()),
+    }
+}
+
+async fn see_through(engine: &Engine, id: &RunId, seen: u64, stream: Stream) -> Result<()> {
+    let mut interrupt = Interrupt::pausing(engine, id, stream)?;
+    let mut progress = Progress::new(engine, id, seen, stream)?;
+    let mut gatekeeper = Gatekeeper::new(engine, id, stream);
+    stream.print(&[Line::new(Tone::Heading, id)]);
+    if engine.is_supervised(id) {
+        stream.print(&[Line::plain(
+            "Another process is running it. This one watches, and takes over if that one dies.",
+        )]);
+    }
+    loop {
+        let (supervisor, run) = (engine.clone(), id.clone());
+        progress
+            .during(async move { supervisor.supervise(&run).await })
+            .await??;
+        if interrupt.has_come() || !gatekeeper.pass(&mut interrupt, &mut progress).await? {
+            return Ok(());
+        }
+        if interrupt.has_come() {
+            // It came while the run stood at the gate, where there was nothing to pause.
+            engine.pause(id)?;
+        }
+    }
+}
