@@ -8,6 +8,7 @@ mod claims;
 mod confinement;
 mod context;
 mod control;
+mod diffs;
 mod engine;
 mod error;
 mod gate;
@@ -23,6 +24,7 @@ mod queue;
 mod record;
 mod recovery;
 mod remember;
+mod report;
 mod secrets;
 mod status;
 mod store;
@@ -50,6 +52,10 @@ pub use preflight::Rehearsal;
 pub use record::{
     Activity, AgentEventKind, Approver, CheckPhase, Entry, Event, Gate, Landed, Mode, Run,
     RunOptions, RunState, State, Task, TaskCounts, TaskStatus, Worker,
+};
+pub use report::{
+    Approval, Attempt, CheckRun, Cost, Costs, Elapsed, ModelCost, Phase, Replan, Report, Stretch,
+    Summary, TaskReport, TimeSpent, Times, printable,
 };
 pub use status::{Outcome, Proposal, Status, TaskLine};
 pub use store::{Changes, EventFilter, Page};
