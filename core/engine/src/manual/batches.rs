@@ -9,8 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BatchId, Budget, CheckPhase, Engine, Refusal, Result, RunId, Task, TaskStatus, Tier, Worker,
-    claims::Claims, context::Context, gate::Trial, ids::random_id, store::Tx,
+    BatchId, Budget, CheckPhase, Engine, EngineError, Refusal, Result, RunId, Task, TaskStatus,
+    Tier, Worker, claims::Claims, context::Context, gate::Trial, ids::random_id, store::Tx,
 };
 
 /// How many tasks that were passed over are named.
@@ -161,14 +161,22 @@ impl Engine {
         regression_suite: Option<&str>,
     ) -> Result<Integration> {
         self.require_outside_workspace()?;
-        let (batch, _, members) = self.batch(id)?;
+        let (batch, _, found) = self.batch(id)?;
         let context = self.context(&batch.run).await?;
         let suite = Some(regression_suite.unwrap_or(&context.rules.usage().regression))
             .filter(|name| !name.is_empty());
-        suite.map(|name| context.rules.suite(name)).transpose()?;
+        if let Some(name) = suite
+            && context.rules.suite(name)?.is_empty()
+            // In a project with no suite, the commands that verified the workers stand in for this one.
+            && name != context.rules.usage().regression
+        {
+            return Err(EngineError::NotNow(format!(
+                "the suite {name} has no checks, so nothing can pass it. Add some under checks.suites in .cohort/config/orchestrator.yaml, or leave regressionSuite out"
+            )));
+        }
 
         let (mut submitted, mut not_verified) = (Vec::new(), Vec::new());
-        for (task, worker) in members
+        for (task, worker) in found
             .into_iter()
             .filter(|(task, _)| task.status != TaskStatus::Done)
         {
@@ -196,6 +204,10 @@ impl Engine {
         }
         let all_merged =
             not_verified.is_empty() && merges.iter().all(|merge| merge.outcome.is_ok());
+        let now = context.store.read(|tx| members(tx, &batch))?;
+        let workers = now.iter().filter_map(|(_, worker)| worker.as_ref());
+        let merged = workers.filter(|worker| worker.state.name() == StateName::Merged);
+        context.settle(&merged.collect::<Vec<_>>()).await?;
         context.record_integration(batch, &merges, all_merged)?;
         self.remember_board(&context.id)?;
         let regression = context.regression_result(suite, &merges).await?;
@@ -223,12 +235,16 @@ impl Context {
             !all_merged && (merges.is_empty() || merges.iter().any(|merge| merge.outcome.is_err()));
         self.store.write(|tx| {
             for TaskMerge { worker, outcome } in merges {
+                let mut task = tx.task(&self.id, &worker.task)?;
+                // Another caller may have started the task again, or merged it, since the refusal.
                 if let Err(refusal) = outcome
                     && refusal.comes_from_merging()
+                    && task.worker.as_ref() == Some(&worker.id)
+                    && task.status != TaskStatus::Done
                 {
                     tx.set_status(
                         &self.id,
-                        &mut tx.task(&self.id, &worker.task)?,
+                        &mut task,
                         TaskStatus::Failed,
                         Some(refusal.to_string()),
                     )?;

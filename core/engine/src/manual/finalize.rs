@@ -7,9 +7,7 @@ use cohort_config::CheckSpec;
 use cohort_git::CommitId;
 use cohort_worker::{StateName, WorkerId};
 
-use crate::{
-    Engine, EngineError, Refusal, Result, State, Worker, context::Context, record::QueuePlace,
-};
+use crate::{Engine, EngineError, Refusal, Result, State, Worker};
 
 /// The outcome of a verification.
 #[derive(Debug, Clone)]
@@ -45,6 +43,7 @@ impl Engine {
                 "worker {id} is {state}, so it cannot be verified. Start another with spawn_worker"
             )));
         }
+        context.require_approved_suites()?;
         let command = command.map(|(command, timeout)| {
             let check = CheckSpec::new("verify", self.hide_keys(command));
             CheckSpec {
@@ -78,32 +77,38 @@ impl Engine {
                 "targetBranch {name} is not a branch. Leave it out to merge into the run's base"
             )));
         }
-        if worker.state.name() != StateName::Merged {
-            context.submit(&worker, None).await??;
-        }
+        // Work that only the landing's checks refused would stay integrated, and sink every later landing.
+        let regression = Some(&*context.rules.usage().regression).filter(|name| !name.is_empty());
+        context.submit(&worker, regression).await??;
         drop(lock);
         let merged = match context.await_queue(id).await? {
             Ok(commit) => commit,
             Err(Refusal::Conflict(files)) => return Ok(Finalized::Conflict(files)),
             Err(refusal) => return Err(refusal.into()),
         };
+        context.settle(&[&worker]).await?;
         self.remember_board(&context.id)?;
         if stops_at_integration {
             return Ok(Finalized::Merged(merged));
         }
-        context.store.write(|tx| {
+        let run = context.store.write(|tx| {
             tx.update_run(&context.id, |run| {
                 run.landing_branch = target
                     .filter(|_| run.has_unlanded_work())
                     .map(str::to_owned)
             })
         })?;
-        if !context.run()?.has_unlanded_work() {
-            return Ok(Finalized::Merged(
-                context.run()?.landed.map_or(merged, |landed| landed.commit),
-            ));
-        }
-        Ok(Finalized::Merged(context.land().await?.commit))
+        let landed = if run.has_unlanded_work() {
+            Some(context.land().await?)
+        } else {
+            run.landed
+        };
+        context
+            .require_on_branch(&merged, target.or(run.base_branch.as_deref()))
+            .await?;
+        Ok(Finalized::Merged(
+            landed.map_or(merged, |landed| landed.commit),
+        ))
     }
 
     /// Sets a worker's work aside under `refs/cohort/`, frees its workspace and fails its task.
@@ -123,38 +128,5 @@ impl Engine {
         context.vacate_desk(&discarded)?;
         self.remember_board(&context.id)?;
         Ok(discarded)
-    }
-}
-
-impl Context {
-    /// Queues a worker if its files are still the ones that passed. The caller holds its lock.
-    pub(super) async fn submit(
-        &self,
-        worker: &Worker,
-        further_suite: Option<&str>,
-    ) -> Result<Result<(), Refusal>> {
-        self.save(&worker.id).await?;
-        self.store.write(|tx| {
-            let (worker, task) = (tx.worker(&worker.id)?, tx.task(&self.id, &worker.task)?);
-            match self.clear(&worker, &task)? {
-                Ok(_) => self
-                    .enqueue(tx, &worker.id, further_suite.map(str::to_owned))
-                    .map(Ok),
-                Err(refusal) => Ok(Err(refusal)),
-            }
-        })
-    }
-
-    /// Works the queue until it has dealt with this worker.
-    pub(super) async fn await_queue(&self, id: &WorkerId) -> Result<Result<CommitId, Refusal>> {
-        loop {
-            let worker = self.worker(id)?;
-            match (worker.state, worker.queue) {
-                (State::Merged(commit), _) => return Ok(Ok(commit)),
-                (_, QueuePlace::Refused(refusal)) => return Ok(Err(refusal)),
-                (_, QueuePlace::Outside) => return Ok(Err(Refusal::Unverified)),
-                (_, QueuePlace::Waiting { .. }) => self.merge_round().await?,
-            }
-        }
     }
 }

@@ -84,6 +84,7 @@ impl Engine {
             }
             SuitePlace::Worker(id) => {
                 let (context, worker) = self.with_current_files(id).await?;
+                context.require_approved_suites()?;
                 let (suite, about) = (suite(&context.rules)?, About::worker(&worker));
                 let commit = worker.work.as_ref().unwrap_or(&worker.start);
                 let lease = context

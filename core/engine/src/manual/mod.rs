@@ -3,6 +3,7 @@
 mod batches;
 mod finalize;
 mod inspect;
+mod merging;
 mod plans;
 mod spawn;
 mod verdicts;
@@ -16,7 +17,7 @@ pub use spawn::Spawn;
 use cohort_worker::WorkerId;
 
 use crate::{
-    Engine, EngineError, Mode, Result, Run, Worker,
+    Engine, EngineError, Gate, Mode, Result, Run, Worker,
     context::Context,
     locks::{Guarded, Lock},
     store::Tx,
@@ -49,5 +50,15 @@ impl Engine {
             .store
             .write(|tx| crate::recovery::interrupt(tx, id).and_then(|()| tx.worker(id)))?;
         Ok((context, worker, lock))
+    }
+}
+
+impl Context {
+    /// A later plan can bring commands to a run that has workers, and none runs before its approval.
+    fn require_approved_suites(&self) -> Result<()> {
+        if !self.rules.plan.suites.is_empty() && self.engine.awaits_plan_approval(&self.run()?) {
+            return Err(EngineError::ApprovalNeeded(Gate::Plan));
+        }
+        Ok(())
     }
 }

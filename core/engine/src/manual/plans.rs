@@ -29,7 +29,7 @@ impl Engine {
         self.require_outside_workspace()?;
         let config = self.reload_config()?;
         // Mistakes that need no board to find are reported even where there is no repository.
-        let head = self.repo().await.map(Clone::clone);
+        let head = self.repo().await.cloned();
         let head = match head {
             Ok(repo) => repo.head().await?,
             Err(error) => return self.checked(plan, &Plan::default()).and(Err(error)),

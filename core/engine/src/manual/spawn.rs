@@ -17,6 +17,9 @@ use crate::{
     text::list,
 };
 
+/// How many times [`RETRY`] a spawn waits for a seat that no worker is seen to need.
+const SEAT_TRIES: u32 = 100;
+
 /// A request for a worker. Where the task is on the board, its card fills in the rest.
 #[derive(Debug, Clone)]
 pub struct Spawn {
@@ -47,14 +50,7 @@ impl Engine {
             self.config().orchestrator.worker.max_concurrent,
         );
         let lock = self.0.locks.take(Guarded::Worker(&id)).await?;
-        // A seat is let go of a moment after its worker is seen to be done.
-        let seat = tokio::time::timeout(
-            RETRY,
-            self.0.locks.seat(Pool::Agents, limit, Urgency::Normal),
-        )
-        .await
-        .ok()
-        .transpose()?;
+        let seat = context.seat_unless_full(limit).await?;
         let admitted = context.store.write(|tx| {
             let worker = context.admit(tx, id.clone(), &spawn)?;
             let full = || EngineError::NotNow(format!("{limit} workers are already running (worker.maxConcurrent). Wait for one to finish"));
@@ -66,7 +62,7 @@ impl Engine {
                 if matches!(error, EngineError::Budget(_)) {
                     context
                         .store
-                        .write(|tx| context.offer_again(tx, &spawn.task_id))?;
+                        .write(|tx| offer_again(tx, &context.id, &spawn.task_id))?;
                 }
                 Err(error)
             })?;
@@ -96,6 +92,7 @@ impl Engine {
         {
             if let Some(name) = asked.filter(|name| run.base_branch.as_ref() != Some(name)) {
                 let base = run.base_branch.as_deref().unwrap_or("a detached HEAD");
+                store.write(|tx| offer_again(tx, &run.id, &spawn.task_id))?;
                 return Err(EngineError::NotNow(format!(
                     "baseBranch {name} is not this run's base, which is {base}. Leave it out"
                 )));
@@ -142,6 +139,26 @@ impl Engine {
 }
 
 impl Context {
+    /// A seat, unless `limit` workers are at work. A worker is seen to be done a moment before it
+    /// lets go of its seat, so that moment is waited out.
+    async fn seat_unless_full(&self, limit: usize) -> Result<Option<Seat>> {
+        let working = |tx: &Tx| {
+            tx.busy_workers()?.iter().try_fold(0, |count, id| {
+                Ok(count + usize::from(tx.worker(id)?.state.name().is_working()))
+            })
+        };
+        for _ in 0..SEAT_TRIES {
+            let seat = self.locks().seat(Pool::Agents, limit, Urgency::Normal);
+            if let Ok(seat) = tokio::time::timeout(RETRY, seat).await {
+                return seat.map(Some);
+            }
+            if self.store.read(working)? >= limit {
+                break;
+            }
+        }
+        Ok(None)
+    }
+
     /// The worker to start, if the gates, the board and the budget allow one.
     fn admit(&self, tx: &Tx, id: WorkerId, spawn: &Spawn) -> Result<Worker> {
         let (run, config) = (tx.run(&self.id)?, self.engine.config());
@@ -178,7 +195,7 @@ impl Context {
                 || other.is_queued())
         {
             return refuse(format!(
-                "worker {} is already on it. Wait for that one, or call abort_worker",
+                "worker {} is already on it. Wait for that one, or end it with abort_worker or finalize_worker",
                 other.id
             ));
         }
@@ -213,15 +230,6 @@ impl Context {
             card: Some(card).filter(|card| *card != task.card),
             has_reservation: true,
             ..Worker::new(id, &run, &task)
-        })
-    }
-
-    fn offer_again(&self, tx: &Tx, id: &TaskId) -> Result<()> {
-        let unstarted = tx
-            .find_task(&self.id, id)?
-            .filter(|task| task.status == TaskStatus::Assigned && task.worker.is_none());
-        unstarted.map_or(Ok(()), |mut task| {
-            tx.set_status(&self.id, &mut task, TaskStatus::Pending, None)
         })
     }
 
@@ -272,4 +280,14 @@ impl Context {
             .into_iter()
             .collect()
     }
+}
+
+/// Takes back a card that was handed out and could not be started.
+fn offer_again(tx: &Tx, run: &RunId, id: &TaskId) -> Result<()> {
+    let unstarted = tx
+        .find_task(run, id)?
+        .filter(|task| task.status == TaskStatus::Assigned && task.worker.is_none());
+    unstarted.map_or(Ok(()), |mut task| {
+        tx.set_status(run, &mut task, TaskStatus::Pending, None)
+    })
 }
