@@ -1,0 +1,82 @@
+//! Taking manual workers into the merge queue, and out at its other end.
+
+use cohort_git::CommitId;
+use cohort_worker::WorkerId;
+
+use crate::{
+    EngineError, Refusal, Result, State, Worker, context::Context, locks::Guarded,
+    record::QueuePlace,
+};
+
+impl Context {
+    /// Queues a worker if its files are still the ones that passed. The caller holds its lock.
+    pub(super) async fn submit(
+        &self,
+        worker: &Worker,
+        further_suite: Option<&str>,
+    ) -> Result<Result<(), Refusal>> {
+        self.require_approved_suites()?;
+        self.save(&worker.id).await?;
+        self.store.write(|tx| {
+            let (worker, task) = (tx.worker(&worker.id)?, tx.task(&self.id, &worker.task)?);
+            // It may have been merged for another caller, who had queued it before.
+            if matches!(worker.state, State::Merged(_)) {
+                return Ok(Ok(()));
+            }
+            match self.clear(&worker, &task)? {
+                Ok(_) => self
+                    .enqueue(tx, &worker.id, further_suite.map(str::to_owned))
+                    .map(Ok),
+                Err(refusal) => Ok(Err(refusal)),
+            }
+        })
+    }
+
+    /// Works the queue until it has dealt with this worker.
+    pub(super) async fn await_queue(&self, id: &WorkerId) -> Result<Result<CommitId, Refusal>> {
+        loop {
+            let worker = self.worker(id)?;
+            match (worker.state, worker.queue) {
+                (State::Merged(commit), _) => return Ok(Ok(commit)),
+                (_, QueuePlace::Refused(refusal)) => return Ok(Err(refusal)),
+                (_, QueuePlace::Outside) => return Ok(Err(Refusal::Unverified)),
+                (_, QueuePlace::Waiting { .. }) => self.merge_round().await?,
+            }
+        }
+    }
+
+    /// Finishes what follows the record of a merge. Whoever made that record may still be at it,
+    /// or may have died, and no caller is told "merged" before the branch has the work.
+    pub(super) async fn settle(&self, merged: &[&Worker]) -> Result<()> {
+        let run = self.run()?;
+        if run.tip != run.base && run.branch_at.as_ref() != Some(&run.tip.id) {
+            let _queue = self.locks().take(Guarded::Queue(&self.id)).await?;
+            self.move_branch(&self.run()?).await?;
+        }
+        merged
+            .iter()
+            .try_for_each(|worker| self.vacate_desk(worker))
+    }
+
+    /// Work lands once, so a request that names a second branch must not be told that it is there.
+    pub(super) async fn require_on_branch(
+        &self,
+        merged: &CommitId,
+        branch: Option<&str>,
+    ) -> Result<()> {
+        let head = match branch {
+            Some(name) => self.repo.branch(name).await?,
+            None => Some(self.repo.head().await?.commit),
+        };
+        if let Some(head) = head
+            && self.repo.is_ancestor(merged, &head.id).await?
+        {
+            return Ok(());
+        }
+        Err(EngineError::NotNow(format!(
+            "this work has already landed, and {} does not have it. Take it over with `git cherry-pick {}`",
+            branch.unwrap_or("HEAD"),
+            merged.short()
+        )))
+    }
+}
