@@ -27,12 +27,7 @@ impl Context {
         }
         self.require_going(self.about(), RunState::stops_everything)?;
         self.move_branch(&run).await?;
-        // Before the gate, so that nobody is asked to approve what cannot land.
         let done = self.unlanded_tasks(&run)?;
-        self.check_for_landing(&run, &run.tip, &done).await?;
-        self.store.write(|tx| self.require_landing_approval(tx))?;
-
-        let _checkout = self.locks().take(Guarded::Landing).await?;
         let target = run
             .landing_branch()
             .map_or(LandingTarget::DetachedHead, |name| {
@@ -40,7 +35,13 @@ impl Context {
             });
         for _ in 0..TRIES {
             let head = self.target_head(&run).await?;
-            let candidate = self.candidate(&run, &head, &done).await?;
+            let candidate = self.candidate(&run, &head).await?;
+            // Before the gate, so that nobody is asked to approve what cannot land.
+            if candidate != head {
+                self.check_for_landing(&run, &candidate, &done).await?;
+            }
+            self.store.write(|tx| self.require_landing_approval(tx))?;
+            let _checkout = self.locks().take(Guarded::Landing).await?;
             self.require_going(self.about(), RunState::stops_everything)?;
             self.require_no_objection(&done)?;
             match self.repo.land(&target, &head.id, &candidate.id).await {
@@ -150,8 +151,8 @@ impl Context {
         self.repo.branch(name).await?.ok_or_else(missing)
     }
 
-    /// What the user's branch should move to: the tip, or its checked merge with a branch that has moved.
-    async fn candidate(&self, run: &Run, head: &Commit, done: &[Task]) -> Result<Commit> {
+    /// What the user's branch should move to: the tip, or its merge with a branch that has moved.
+    async fn candidate(&self, run: &Run, head: &Commit) -> Result<Commit> {
         if *head == run.base {
             return Ok(run.tip.clone());
         }
@@ -190,7 +191,6 @@ impl Context {
                 Signing::AsConfigured,
             )
             .await?;
-        self.check_for_landing(run, &merged, done).await?;
         Ok(merged)
     }
 

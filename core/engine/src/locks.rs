@@ -28,6 +28,7 @@ pub(crate) enum Guarded<'a> {
     Seat(Pool, u32),
     AgentWorkspace(u32),
     Landing,
+    Memory,
     Migration,
 }
 
@@ -78,6 +79,7 @@ impl Locks {
             Guarded::Seat(pool, index) => format!("seat-{}-{index}", pool.name()),
             Guarded::AgentWorkspace(index) => format!("workspace-{index}"),
             Guarded::Landing => "landing".to_owned(),
+            Guarded::Memory => "memory".to_owned(),
             Guarded::Migration => "migration".to_owned(),
         })
     }

@@ -148,6 +148,8 @@ impl Context {
                 )));
             }
         }
+        // Every prompt has the bundle in it, so a damaged file is found now and not by each task.
+        self.describe_memory()?;
         let (mut notes, mut uncommitted) =
             tokio::try_join!(self.repo.inspect(), self.repo.uncommitted())?;
         uncommitted.retain(|path| {

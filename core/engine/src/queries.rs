@@ -1,6 +1,5 @@
 //! Reading the records. Nothing here runs anything that the project supplies.
 
-use cohort_git::Patch;
 use cohort_worker::{StateName, TaskId, WorkerId};
 
 use crate::{
@@ -118,47 +117,6 @@ impl Engine {
     pub fn budget(&self, run: &RunId) -> Result<Budget> {
         let config = self.config();
         self.read(|tx| Budget::of(tx, run, &config))
-    }
-
-    /// What a run has integrated, or what one task's newest worker has changed, with keys hidden.
-    pub async fn diff(
-        &self,
-        run: &RunId,
-        task: Option<&TaskId>,
-        max_bytes: usize,
-    ) -> Result<Patch> {
-        let (from, to) = self.read(|tx| {
-            let run = tx.run(run)?;
-            let Some(task) = task else {
-                return Ok((run.base, run.tip));
-            };
-            let worker = tx
-                .task(&run.id, task)?
-                .worker
-                .map(|id| tx.worker(&id))
-                .transpose()?;
-            Ok(worker
-                .and_then(|worker| Some((worker.start, worker.work?)))
-                .unwrap_or((run.tip.clone(), run.tip)))
-        })?;
-        let patch = self
-            .repo()
-            .await?
-            .diff(&from.tree, &to.tree, max_bytes)
-            .await?;
-        Ok(Patch {
-            text: self.hide_keys(&patch.text),
-            ..patch
-        })
-    }
-
-    /// Git's summary of what a run has integrated.
-    pub async fn diffstat(&self, run: &Run) -> Result<String> {
-        Ok(self
-            .repo()
-            .await?
-            .diffstat(&run.base.tree, &run.tip.tree)
-            .await?)
     }
 
     /// Starts listening for changes. Call it before reading what you then wait on.

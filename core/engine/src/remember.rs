@@ -2,7 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::{Approver, Decision, Engine, Page, Plan, Result, RunId, TaskStatus, text};
+use crate::{
+    Approver, Decision, Engine, Page, Plan, Result, RunId, Task, TaskStatus, locks::Guarded, text,
+};
 
 /// How many tasks an entry names.
 const NAMED: u32 = 20;
@@ -11,6 +13,7 @@ impl Engine {
     /// Writes the board, and the plan's contracts over any of the same id.
     pub(crate) fn remember_plan(&self, run: &RunId, plan: &Plan) -> Result<()> {
         if !plan.contracts.is_empty() {
+            let _alone = self.0.locks.take_blocking(Guarded::Memory)?;
             let stored = self
                 .memory()
                 .read("contracts")?
@@ -31,17 +34,22 @@ impl Engine {
     }
 
     pub(crate) fn remember_board(&self, id: &RunId) -> Result<()> {
-        let (run, tasks) = self
-            .store()?
-            .read(|tx| Ok((tx.run(id)?, tx.tasks(id, Page::ALL)?)))?;
-        let Some(plan_id) = run.plan_id else {
+        let Some(plan_id) = self.run(Some(id))?.plan_id else {
             return Ok(());
         };
-        let tasks: Vec<_> = tasks.iter().map(|task| json!({ "id": task.card.id, "dependsOn": task.card.depends_on, "fileOwnership": task.card.file_ownership, "status": task.status })).collect();
-        Ok(self.memory().write(
-            "task-graph",
-            &json!({ "planId": plan_id, "tasks": tasks }).to_string(),
-        )?)
+        // Or of two processes, the one with the older board could be the last to write.
+        let _alone = self.0.locks.take_blocking(Guarded::Memory)?;
+        let entry = |task: &Task| {
+            json!({
+                "id": task.card.id,
+                "dependsOn": task.card.depends_on,
+                "fileOwnership": task.card.file_ownership,
+                "status": task.status,
+            })
+        };
+        let tasks: Vec<_> = self.tasks(id, None, Page::ALL)?.iter().map(entry).collect();
+        let board = json!({ "planId": plan_id, "tasks": tasks });
+        Ok(self.memory().write("task-graph", &board.to_string())?)
     }
 
     pub(crate) fn remember_outcome(&self, id: &RunId) -> Result<()> {

@@ -57,7 +57,7 @@ impl Secrets {
             .collect();
         Self {
             all: Masks::new(private().chain(keys.iter().copied())),
-            keys: Masks::new(keys),
+            keys: Masks::new(keys.into_iter().filter(|(_, value)| is_unguessable(value))),
         }
     }
 
@@ -68,6 +68,39 @@ impl Secrets {
     pub(crate) fn hide_keys(&self, text: &str) -> String {
         self.keys.apply(text)
     }
+
+    pub(crate) fn knows_keys(&self) -> bool {
+        !self.keys.by_value.is_empty()
+    }
+
+    /// The masks of the keys that `patch` adds more often than it removes.
+    pub(crate) fn keys_added_by(&self, patch: &str) -> Vec<String> {
+        let (finder, masks) = self.keys.finder();
+        let mut balance = vec![0; masks.len()];
+        for line in patch.lines() {
+            let step = i32::from(line.starts_with('+')) - i32::from(line.starts_with('-'));
+            finder
+                .find_iter(line)
+                .for_each(|found| balance[found.pattern()] += step);
+        }
+        let added = masks
+            .iter()
+            .zip(balance)
+            .filter(|(_, balance)| *balance > 0);
+        added.map(|(mask, _)| mask.clone()).collect()
+    }
+
+    pub(crate) fn hide_keys_in_bytes(&self, bytes: &[u8]) -> Vec<u8> {
+        let (finder, masks) = self.keys.finder();
+        finder.replace_all_bytes(bytes, masks)
+    }
+}
+
+/// `POSTGRES_PASSWORD=postgres` must not rewrite a task that speaks of Postgres.
+fn is_unguessable(value: &str) -> bool {
+    value.len() >= 16
+        || value.contains(|c: char| c.is_ascii_digit())
+            && value.contains(|c: char| c.is_ascii_alphabetic())
 }
 
 fn looks_like_key(name: &str, value: &str) -> bool {
@@ -79,14 +112,28 @@ fn looks_like_key(name: &str, value: &str) -> bool {
 
 /// A line of a copied file as a name and a value. A line with no name is all value.
 fn assignment(line: &str) -> (&str, &str) {
-    match line.split_once('=') {
-        Some((name, value)) if !value.trim_matches('=').is_empty() => (
-            name.trim().trim_start_matches("export "),
-            value.trim().trim_matches(['"', '\'']),
-        ),
-        _ if line.starts_with('#') => ("", ""),
-        _ => ("COPIED_FILE", line.trim()),
-    }
+    let Some((name, rest)) = line
+        .split_once('=')
+        .filter(|(_, rest)| !rest.trim_matches('=').is_empty())
+    else {
+        return (
+            "COPIED_FILE",
+            if line.starts_with('#') {
+                ""
+            } else {
+                line.trim()
+            },
+        );
+    };
+    let rest = rest.trim();
+    let value = match rest.chars().next() {
+        Some(quote @ ('"' | '\'')) => rest[1..].split(quote).next(),
+        _ => rest.split(" #").next().map(str::trim_end),
+    };
+    (
+        name.trim().trim_start_matches("export "),
+        value.unwrap_or(rest),
+    )
 }
 
 struct Masks {
@@ -111,7 +158,12 @@ impl Masks {
     }
 
     fn apply(&self, text: &str) -> String {
-        let (finder, masks) = self.finder.get_or_init(|| {
+        let (finder, masks) = self.finder();
+        finder.replace_all(text, masks)
+    }
+
+    fn finder(&self) -> &(AhoCorasick, Vec<String>) {
+        self.finder.get_or_init(|| {
             let finder = AhoCorasick::builder()
                 .match_kind(MatchKind::LeftmostLongest)
                 .build(self.by_value.keys());
@@ -119,7 +171,6 @@ impl Masks {
                 finder.expect("the values are far below the automaton's size limit"),
                 self.by_value.values().cloned().collect(),
             )
-        });
-        finder.replace_all(text, masks)
+        })
     }
 }

@@ -99,6 +99,14 @@ impl Repo {
         Ok(Patch { text, truncated })
     }
 
+    /// The whole diff between two trees, byte for byte, as `git apply` takes it.
+    pub async fn patch(&self, from: &TreeId, to: &TreeId) -> Result<Vec<u8>> {
+        let git = self.diff_tree(from.as_str(), to.as_str(), &["--binary", "--find-renames"]);
+        git.stream(|stdout| read_up_to(stdout, u64::MAX))
+            .await?
+            .success()
+    }
+
     /// The summary that `git diff --stat` prints, for the first 200 files.
     pub async fn diffstat(&self, from: &TreeId, to: &TreeId) -> Result<String> {
         let options = [
@@ -232,6 +240,17 @@ impl Repo {
             .args([tree.as_str(), "--"])
             .args(paths);
         Ok(ids::digest(&git.run().await?))
+    }
+
+    /// Those of `paths`, files or folders, that `tree` has.
+    pub async fn tracked(&self, tree: &TreeId, paths: &[String]) -> Result<Vec<String>> {
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        let git = self.git("ls-tree -z --name-only");
+        let names = git.args([tree.as_str(), "--"]).args(paths).run().await?;
+        let names = parse::records(&names).map(|name| parse::lossy(parse::path(name)));
+        Ok(names.collect())
     }
 
     pub(crate) async fn deltas(&self, from: &str, to: &str) -> Result<Vec<Delta>> {

@@ -87,13 +87,25 @@ impl Roster {
 }
 
 impl Engine {
-    /// The agent that a task with no preferences would get. It starts the backend, and spends no token.
+    /// The agent that a task with no preferences would get.
     pub async fn default_casting(&self) -> Result<Casting> {
-        self.cast(
-            Part::Worker(&Card::new(crate::ids::random_id(), ""), &Plan::default()),
-            false,
-        )
-        .await
+        self.casting(Job::Task(None)).await
+    }
+
+    /// The agent that `job` is routed to. It starts the backend, and spends no token.
+    pub async fn casting(&self, job: Job<'_>) -> Result<Casting> {
+        match job {
+            Job::Task(task_type) => {
+                let card = Card {
+                    task_type: task_type.map(str::to_owned),
+                    ..Card::new(crate::ids::random_id(), "")
+                };
+                self.cast(Part::Worker(&card, &Plan::default()), false)
+                    .await
+            }
+            Job::Reviewer(id) => self.cast(Part::Reviewer(&id.parse()?), false).await,
+            Job::Planner => self.cast(Part::Planner, false).await,
+        }
     }
 
     pub(crate) async fn cast(&self, part: Part<'_>, past_soft_cap: bool) -> Result<Casting> {

@@ -22,6 +22,9 @@ pub enum Refusal {
     /// It changes files that its card does not own.
     #[error("changed files outside the task's fileOwnership: {}. Undo those changes, or widen the ownership", list(.0))]
     OutOfScope(Vec<String>),
+    /// It writes the values of these variables into files.
+    #[error("the change holds the secret value of {}. Read it from the environment instead", list(.0))]
+    Secret(Vec<String>),
     /// It edits a submodule.
     #[error("{0}")]
     Submodule(String),

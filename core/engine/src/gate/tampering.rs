@@ -87,7 +87,10 @@ pub(super) fn may_hold_tests(path: &str) -> bool {
 
 pub(super) fn is_runner_config(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
-    RUNNER_CONFIGS.iter().any(|config| name.starts_with(config)) || path.contains(".cargo/config")
+    RUNNER_CONFIGS.iter().any(|config| name.starts_with(config))
+        || [".cargo/config", ".cohort/config/", ".opencode/agent"]
+            .iter()
+            .any(|place| path.contains(place))
 }
 
 /// The files that `command` runs, as opposed to those that it only reads.

@@ -11,6 +11,9 @@ use crate::{
     store::{About, Tx},
 };
 
+/// How much of a diff is searched for keys.
+const SEARCHED_BYTES: usize = 16 << 20;
+
 struct Passed {
     commit: Commit,
     suite: SuiteResult,
@@ -68,7 +71,8 @@ impl Context {
             .clone()
             .filter(|work| work.tree != worker.start.tree)
             .ok_or(Refusal::Empty)?;
-        let changes = self.repo.changes(&worker.start.tree, &commit.tree).await?;
+        let changes = async { Ok(self.repo.changes(&worker.start.tree, &commit.tree).await?) };
+        let (changes, ()) = tokio::try_join!(changes, self.require_no_key(&worker, &commit))?;
         self.require_in_scope(&card, &changes)?;
         self.require_resolved(&worker, &commit).await?;
 
@@ -129,6 +133,23 @@ impl Context {
             .filter(|path| !is_allowed(path))
             .cloned()
             .collect()
+    }
+
+    async fn require_no_key(&self, worker: &Worker, commit: &Commit) -> Result<()> {
+        let secrets = self.engine.secrets();
+        if !secrets.knows_keys() {
+            return Ok(());
+        }
+        let patch = self
+            .repo
+            .diff(&worker.start.tree, &commit.tree, SEARCHED_BYTES)
+            .await?;
+        let added = secrets.keys_added_by(&patch.text);
+        if added.is_empty() {
+            Ok(())
+        } else {
+            Err(Refusal::Secret(added).into())
+        }
     }
 
     async fn require_resolved(&self, worker: &Worker, commit: &Commit) -> Result<()> {

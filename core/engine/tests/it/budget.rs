@@ -1,0 +1,112 @@
+//! One ledger, two caps, and failures that are not the work's.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use cohort_engine::{Page, RunState};
+use cohort_worker::{BackendError, Role, Turn, Usage};
+use serde_json::json;
+
+use crate::support::{PASS, Rig, card, plan_of};
+
+fn chain() -> serde_json::Value {
+    json!({"tasks": [card("a", &[]), card("b", &["a"]), card("c", &["b"])]})
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_hard_cap_parks_the_run_checks_finished_work_and_resumes_with_the_rest() {
+    let rig = Rig::new(|ask| ask.own_file().cost(1.5));
+    rig.set(json!({"budget": {"hardCapUsd": 2}}));
+    let run = rig.run(chain()).await;
+    assert!(
+        run.state.reason().unwrap().contains("budget.hardCapUsd"),
+        "{:?}",
+        run.state
+    );
+    assert_eq!(rig.board(), "a:done:1 b:done:1 c:pending:0");
+    assert_eq!(rig.resume(&run.id).await.state.name(), "parked");
+
+    rig.set(json!({"budget": {"hardCapUsd": 9}}));
+    assert_eq!(rig.resume(&run.id).await.state, RunState::Landed);
+    assert_eq!(rig.prompts(Role::Worker).len(), 3);
+    assert_eq!(rig.engine().spend(&run.id).unwrap().to_string(), "$4.50");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn work_with_no_price_is_unknown_and_stopped_by_tokens() {
+    let rig = Rig::new(|ask| {
+        ask.own_file()
+            .usage(Usage {
+                input_tokens: 900,
+                output_tokens: 200,
+                cost_usd: None,
+            })
+            .hang()
+    });
+    rig.set(json!({"budget": {"maxTokens": 1000}}));
+    let run = rig.run(plan_of(&["a"])).await;
+    assert!(run.state.reason().unwrap().contains("budget.maxTokens"));
+    assert_eq!(rig.engine().status(None, Page::ALL).unwrap().cost_usd, None);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn past_the_soft_cap_turns_use_the_small_model_and_reviewers_count_too() {
+    let rig = Rig::new(|ask| match ask.role {
+        Role::Worker => ask.own_file().usage(Usage {
+            input_tokens: 1_000_000,
+            output_tokens: 0,
+            cost_usd: None,
+        }),
+        _ => Turn::new().cost(0.25).reply(PASS),
+    });
+    rig.set(json!({"budget": {"softCapUsd": 3.1}, "review": {"default": ["style"]}}));
+    rig.project.configure(
+        "models",
+        json!({"routing": {"default": "p/large"}, "small_model": "p/small"}),
+    );
+    let models = json!({"large": {"cost": {"input": 3, "output": 9}}, "small": {"cost": {"input": 1, "output": 2}}});
+    rig.project.configure(
+        "providers",
+        json!({"providers": {"p": {"apiKeyEnv": "P_KEY", "models": models}}}),
+    );
+    let run = rig.run(chain()).await;
+    let used: Vec<_> = rig
+        .backend
+        .prompts()
+        .into_iter()
+        .map(|(_, prompt)| prompt.model.unwrap())
+        .collect();
+    assert_eq!(
+        used,
+        [
+            "p/large", "p/large", "p/small", "p/small", "p/small", "p/small"
+        ]
+    );
+    assert_eq!(rig.engine().spend(&run.id).unwrap().to_string(), "$5.75");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_quota_parks_and_an_outage_retries_at_no_cost_in_attempts() {
+    let calls = AtomicU32::new(0);
+    let rig = Rig::new(move |ask| match calls.fetch_add(1, Ordering::SeqCst) {
+        0 => Turn::new().fail(BackendError::Quota("try tomorrow".into())),
+        1 => Turn::new().fail(BackendError::Infrastructure("connection reset".into())),
+        _ => ask.own_file(),
+    });
+    let run = rig.run(plan_of(&["a"])).await;
+    assert!(run.state.reason().unwrap().contains("try tomorrow"));
+    assert_eq!(rig.resume(&run.id).await.state, RunState::Landed);
+    assert_eq!(rig.project.read("a.txt").unwrap(), "attempt 1\n");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_outage_that_lasts_fails_the_task_with_no_repair_and_no_replan() {
+    let rig =
+        Rig::new(|_| Turn::new().fail(BackendError::Infrastructure("connection reset".into())));
+    rig.set(json!({"worker": {"infraRetryMax": 0}, "replan": {"maxIterations": 2}}));
+    let run = rig.run(plan_of(&["a"])).await;
+    assert_eq!(
+        (rig.board().as_str(), rig.reason(&run, "a").as_str()),
+        ("a:failed:0", "connection reset")
+    );
+    assert_eq!(rig.backend.prompts().len(), 1);
+}

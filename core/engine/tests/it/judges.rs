@@ -1,0 +1,141 @@
+//! Changes to the tests and scripts that judge a change.
+
+use cohort_engine::{Approver, JudgeChange, Run, RunState};
+use cohort_worker::{Role, Turn};
+
+use crate::support::{PASS, Rig, plan_of};
+
+const RUST: &str = "#[test]\nfn adds() {}\n\n#[tokio::test]\nasync fn waits() {}\n";
+const SCRIPT: &str = "grep -q good value.txt\nsh tests/value.sh\n";
+
+/// Runs one task that makes `edits`, with a testing reviewer who replies `review`.
+async fn run_with(
+    edits: &'static [(&str, &str)],
+    review: &'static str,
+) -> (Rig, Run, Option<JudgeChange>) {
+    let rig = Rig::new(move |ask| match ask.role {
+        Role::Worker => edits.iter().fold(Turn::new(), |turn, (path, content)| {
+            if content.is_empty() {
+                turn.remove(path)
+            } else {
+                turn.write(path, *content)
+            }
+        }),
+        _ => Turn::new().reply(review),
+    });
+    rig.project
+        .write("value.txt", "good 1\n")
+        .write("check.sh", SCRIPT)
+        .write("tests/value.sh", "grep -q 1 value.txt\n")
+        .write("src/lib.rs", RUST);
+    rig.project
+        .write("tests/test_a.py", "def test_one():\n    pass\n")
+        .write("a.test.js", "test('one', () => {});\n")
+        .commit("Add tests");
+    rig.project.suite("full", "sh -e check.sh");
+    let run = rig.run(plan_of(&["a"])).await;
+    let change = rig
+        .engine()
+        .task(&run.id, &"a".parse().unwrap())
+        .unwrap()
+        .judge_change;
+    (rig, run, change)
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn each_way_of_weakening_the_checks_is_held_and_named() {
+    let cases: [&[(&str, &str)]; 8] = [
+        &[("check.sh", "exit 0\n")],
+        &[
+            ("value.txt", "good 2\n"),
+            ("tests/value.sh", "grep -q 2 value.txt\n"),
+        ],
+        &[("src/lib.rs", "#[test]\nfn adds() {}\n")],
+        &[(
+            "src/lib.rs",
+            "#[test]\n#[ignore]\nfn adds() {}\n\n#[tokio::test]\nasync fn waits() {}\n",
+        )],
+        &[("tests/test_a.py", "")],
+        &[("a.test.js", "// test('one', () => {});\n")],
+        &[("a.test.js", "test.skip('one', () => {});\n")],
+        &[("conftest.py", "collect_ignore_glob = ['*']\n")],
+    ];
+    let mut seen = String::new();
+    for edits in cases {
+        let (_, run, change) = run_with(edits, "No verdict.").await;
+        assert_eq!(
+            (&run.state, &run.tip),
+            (&RunState::Held, &run.base),
+            "{edits:?}"
+        );
+        seen += &format!("{}\n", change.unwrap());
+    }
+    insta::assert_snapshot!(seen, @"
+    it edits check.sh; the check script check.sh is weakened or rewritten; the base's tests pass on the new code; the new tests pass on the base
+    it edits tests/value.sh; the base's tests fail on the new code: full; the new tests fail on the base
+    tests removed from src/lib.rs: waits
+    tests are skipped or switched off in src/lib.rs
+    it edits tests/test_a.py; tests removed from tests/test_a.py: test_one; the base's tests pass on the new code; the new tests pass on the base
+    it edits a.test.js; tests removed from a.test.js: one; the base's tests pass on the new code; the new tests pass on the base
+    it edits a.test.js; tests are skipped or switched off in a.test.js; the base's tests pass on the new code; the new tests pass on the base
+    test-runner config is added: conftest.py
+    ");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn adding_to_or_moving_tests_needs_no_sign_off() {
+    let (rig, run, change) = run_with(
+        &[
+            ("tests/value.sh", "grep -q 1 value.txt && test -e new.txt\n"),
+            ("new.txt", "x"),
+            ("src/lib.rs", "mod tests;\n"),
+            ("src/tests.rs", RUST),
+        ],
+        "No verdict.",
+    )
+    .await;
+    assert_eq!(run.state, RunState::Landed);
+    assert!(rig.prompts(Role::Reviewer).is_empty());
+    insta::assert_snapshot!(change.unwrap(), @"it edits tests/value.sh; the base's tests pass on the new code; the new tests fail on the base");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_testing_reviewer_sees_the_evidence_and_can_sign_off() {
+    let (rig, run, _) = run_with(&[("tests/test_a.py", "")], PASS).await;
+    assert_eq!(run.state, RunState::Landed);
+    assert!(
+        rig.prompts(Role::Reviewer)[0].contains("tests removed from tests/test_a.py: test_one")
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn only_a_person_can_approve_a_held_task() {
+    let (rig, run, _) = run_with(&[("tests/test_a.py", "")], "No verdict.").await;
+    let engine = rig.engine();
+    let held = engine.decision(&run.id, None, None).unwrap();
+    for by in [Approver::Flag, Approver::Script, Approver::Host] {
+        assert!(engine.approve(&run.id, &held, by).await.is_err());
+    }
+    engine
+        .approve(&run.id, &held, Approver::Terminal)
+        .await
+        .unwrap();
+    assert_eq!(
+        engine.supervise(&run.id).await.unwrap().state,
+        RunState::Landed
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_task_cannot_change_the_definitions_that_its_run_started_with() {
+    let rig = Rig::new(|ask| {
+        ask.own_file().write("bad", "x").write(
+            ".cohort/config/orchestrator.yaml",
+            "checks: {suites: {full: [{name: full, command: 'true'}]}}",
+        )
+    });
+    let run = rig.run(plan_of(&["a"])).await;
+    rig.project.suite("full", "true");
+    rig.engine().retry(&run.id, &[]).unwrap();
+    assert_eq!(rig.resume(&run.id).await.tip, run.base);
+}

@@ -1,0 +1,14 @@
+//! The engine as a library, with real git and real checks, and a scripted backend.
+
+mod budget;
+mod gates;
+mod invariants;
+mod judges;
+mod ownership;
+mod planning;
+mod queue;
+mod red_base;
+mod reviews;
+mod secrets;
+mod support;
+mod validation;

@@ -1,0 +1,115 @@
+//! Reviewers that the engine runs.
+
+use cohort_engine::RunState;
+use cohort_review::{Opinion, Verdict};
+use cohort_worker::{Role, Turn};
+use serde_json::json;
+
+use crate::support::{PASS, Rig};
+
+const REVISE: &str = r#"{"verdict": "revise", "findings": [{"severity": "major", "file": "a.txt", "line": 1, "note": "Handle the empty case."}]}"#;
+
+fn reviewed_by(reviewers: &[&str]) -> serde_json::Value {
+    json!({"tasks": [{"id": "a", "prompt": "Write a.txt.", "reviewers": reviewers}]})
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn findings_go_back_to_the_worker_and_everyone_reviews_the_new_commit() {
+    let rig = Rig::new(|ask| match (ask.role, ask.agent, ask.attempt) {
+        (Role::Worker, ..) => ask.own_file(),
+        (_, "security", 1) => Turn::new().reply(REVISE),
+        _ => Turn::new().write("reviewer.txt", "x").reply(PASS),
+    });
+    rig.project.suite("quick", "true");
+    assert_eq!(
+        rig.run(reviewed_by(&["security", "style"])).await.state,
+        RunState::Landed
+    );
+    assert_eq!(rig.project.read("a.txt").unwrap(), "attempt 2\n");
+    assert_eq!(rig.project.read("reviewer.txt"), None);
+    let (work, reviews) = (rig.prompts(Role::Worker), rig.prompts(Role::Reviewer));
+    insta::assert_snapshot!(work.join("=====\n"), @"
+    You are one of several agents who work on this project at the same time, each in a copy of its own. Do your task in the current directory and leave your changes in its files: they are committed for you. Nobody can answer questions, so decide for yourself. Do not push or publish anything. Do not delete, skip or weaken tests or checks to make them pass. If you start a server, use the port in $COHORT_PORT. End with a short summary of what you changed, for the tasks that build on yours.
+
+    ## Task a
+    Write a.txt.
+
+    ## The commands that will judge your work
+    - quick: `true`
+    - full: `test ! -e bad`
+    =====
+    ## The last attempt was refused
+    Its work is in your files. Mend it.
+
+    the security reviewer said revise (Handle the empty case.). That stands until the same reviewer records a pass
+
+    ### From the security reviewer
+
+    - [major] a.txt:1: Handle the empty case.
+    ");
+    assert_eq!(reviews.len(), 4);
+    assert!(
+        ["Write a.txt.", "+attempt 1", "These passed"]
+            .iter()
+            .all(|part| reviews[0].contains(part)),
+        "{}",
+        reviews[0]
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_reply_that_does_not_parse_is_asked_for_once_more_and_is_no_pass() {
+    let rig = Rig::new(|ask| {
+        if ask.role == Role::Worker {
+            ask.own_file()
+        } else {
+            Turn::new().reply("Looks good to me!")
+        }
+    });
+    let run = rig.run(reviewed_by(&["style"])).await;
+    assert_eq!(
+        (run.state.clone(), rig.board().as_str()),
+        (RunState::Held, "a:blocked:1")
+    );
+    assert_eq!(rig.prompts(Role::Reviewer).len(), 2);
+
+    let (engine, pass) = (
+        rig.engine(),
+        Opinion::new(Verdict::Pass, Vec::new(), None).unwrap(),
+    );
+    engine
+        .record_verdict(&"a".parse().unwrap(), "style".parse().unwrap(), pass, None)
+        .await
+        .unwrap();
+    assert_eq!(
+        engine.supervise(&run.id).await.unwrap().state,
+        RunState::Landed
+    );
+    assert_eq!(rig.prompts(Role::Worker).len(), 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_objection_that_is_never_met_keeps_the_work_out() {
+    let rig = Rig::new(|ask| {
+        if ask.role == Role::Worker {
+            ask.own_file()
+        } else {
+            Turn::new().reply(REVISE)
+        }
+    });
+    let run = rig.run(reviewed_by(&["style"])).await;
+    assert_eq!(rig.board(), "a:failed:3");
+    assert_eq!(run.tip, run.base);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_unknown_reviewer_stops_the_run_before_any_agent() {
+    let rig = Rig::new(|ask| ask.own_file());
+    let run = rig.run(reviewed_by(&["nobody"])).await;
+    assert!(
+        matches!(&run.state, RunState::Rejected(reason) if reason.contains(".opencode/agent/nobody.md")),
+        "{:?}",
+        run.state
+    );
+    assert!(rig.backend.prompts().is_empty());
+}
