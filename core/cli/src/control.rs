@@ -96,11 +96,7 @@ pub(crate) fn retry(engine: &Engine, args: &RetryArgs) -> Result {
     }
     let run = engine.retry(&id, &args.tasks)?;
     let reopened = count(
-        if args.tasks.is_empty() {
-            failed
-        } else {
-            args.tasks.len()
-        },
+        failed.saturating_sub(engine.task_counts(&id)?.failed),
         "task",
     );
     term::out(format_args!(
@@ -113,8 +109,9 @@ pub(crate) fn retry(engine: &Engine, args: &RetryArgs) -> Result {
 pub(crate) async fn gc(engine: &Engine, prune: bool) -> Result {
     let collected = engine.collect_garbage(prune).await?;
     term::out(format_args!(
-        "Removed {}, {} and {}.",
+        "Removed {}, {}, {} and {}.",
         count(collected.workspaces, "workspace"),
+        count(collected.session_files, "session file"),
         count(collected.branches, "integration branch"),
         count(collected.refs, "kept attempt"),
     ));

@@ -6,7 +6,7 @@ use cohort_worker::{TaskId, WorkerId};
 use crate::{
     args::{DiffArgs, LogsArgs, StatusArgs, Subject},
     error::{CliError, Exit, Result},
-    term::{self, Line, Stream},
+    term::{self, Line, Stream, Tone},
     view::{
         journal,
         summary::{self, Extent},
@@ -14,7 +14,7 @@ use crate::{
 };
 
 const PAGE: u32 = 1_000;
-const LARGEST_PATCH: usize = 256 << 20;
+const LARGEST_SHOWN_DIFF: usize = 4 << 20;
 
 pub(crate) fn status(engine: &Engine, args: &StatusArgs) -> Result {
     let id = args.run.find(engine)?.id;
@@ -67,28 +67,48 @@ fn is_at_work(engine: &Engine, id: &RunId) -> Result<bool> {
 
 pub(crate) async fn diff(engine: &Engine, args: &DiffArgs) -> Result {
     let Scope { run, task, .. } = Scope::find(engine, &args.subject)?;
-    if !args.stat {
+    if args.stat {
+        let stat = match &task {
+            Some(task) => engine.task_diffstat(&run, task).await?,
+            None => engine.diffstat(&engine.run(Some(&run))?).await?,
+        };
+        Stream::Out.try_print(&stat.lines().map(Line::plain).collect::<Vec<_>>())?;
+    } else {
         print_diff(engine, &run, task.as_ref(), Stream::Out).await?;
-        return Ok(Exit::Done);
     }
-    let stat = engine.diffstat(&engine.run(Some(&run))?).await?;
-    Stream::Out.try_print(&stat.lines().map(Line::plain).collect::<Vec<_>>())?;
     Ok(Exit::Done)
 }
 
+/// Prints a diff: to be read on a terminal, and to the byte for a file or a program.
 pub(crate) async fn print_diff(
     engine: &Engine,
     run: &RunId,
     task: Option<&TaskId>,
     stream: Stream,
 ) -> Result<()> {
-    let patch = engine.diff(run, task, LARGEST_PATCH).await?;
+    if !stream.is_terminal() {
+        return Ok(stream.write(engine.patch(run, task).await?)?);
+    }
+    let tone = |line: &str| match line.as_bytes() {
+        [b'd', b'i', b'f', b'f', ..] => Tone::Heading,
+        [b'+', ..] => Tone::Good,
+        [b'-', ..] => Tone::Bad,
+        [b'@', ..] => Tone::Quiet,
+        _ => Tone::Plain,
+    };
+    let patch = engine.diff(run, task, LARGEST_SHOWN_DIFF).await?;
+    let mut lines: Vec<_> = patch
+        .text
+        .lines()
+        .map(|line| Line::new(tone(line), line))
+        .collect();
     if patch.truncated {
-        return Err(CliError::failed(
-            "the diff is over 256 MiB. Use --stat, or git diff on the run's integration branch",
+        lines.push(Line::new(
+            Tone::Warning,
+            "The diff is cut short here. `cohort diff > FILE` writes all of it.",
         ));
     }
-    Ok(stream.print_patch(&patch.text)?)
+    Ok(stream.try_print(&lines)?)
 }
 
 /// The part of a run that a command is about.

@@ -127,37 +127,12 @@ impl Stream {
 
     /// Prints what a command was asked for.
     pub(crate) fn try_print(self, lines: &[Line]) -> io::Result<()> {
-        self.write(&self.render(lines))
-    }
-
-    /// Prints a line in the midst of whatever else is on the screen.
-    pub(crate) fn interject(self, line: Line) {
-        if self.can_redraw() {
-            self.redraw(&[line], &[]);
-        } else {
-            self.print(&[line]);
-        }
+        self.write(self.render(lines))
     }
 
     /// Prints a question, and leaves the cursor behind it.
     pub(crate) fn prompt(self, question: &str) {
-        let _ = self.write(&format!("{} ", self.paint(Tone::Heading, &clean(question))));
-    }
-
-    /// Prints a patch: to be read on a terminal, and to the letter for a file or a program.
-    pub(crate) fn print_patch(self, patch: &str) -> io::Result<()> {
-        if !self.is_terminal() {
-            return self.write(patch);
-        }
-        let tone = |line: &str| match line.as_bytes() {
-            [b'd', b'i', b'f', b'f', ..] => Tone::Heading,
-            [b'+', ..] => Tone::Good,
-            [b'-', ..] => Tone::Bad,
-            [b'@', ..] => Tone::Quiet,
-            _ => Tone::Plain,
-        };
-        let lines = patch.lines().map(|line| Line::new(tone(line), line));
-        self.try_print(&lines.collect::<Vec<_>>())
+        let _ = self.write(format!("{} ", self.paint(Tone::Heading, &clean(question))));
     }
 
     /// Prints `lasting` over the last `passing`, and the new `passing` below, a row each.
@@ -174,7 +149,7 @@ impl Stream {
         if !passing.is_empty() {
             frame += &format!("\r\x1b[{}A", passing.len());
         }
-        let _ = self.write(&frame);
+        let _ = self.write(frame);
     }
 
     fn render(self, lines: &[Line]) -> String {
@@ -200,12 +175,13 @@ impl Stream {
         style.apply_to(text).to_string()
     }
 
-    fn write(self, text: &str) -> io::Result<()> {
+    /// Writes as it is. From outside this module, that is only for what no terminal will get.
+    pub(crate) fn write(self, bytes: impl AsRef<[u8]>) -> io::Result<()> {
         let stream: &mut dyn Write = match self {
             Self::Out => &mut io::stdout(),
             Self::Err => &mut io::stderr(),
         };
-        stream.write_all(text.as_bytes())?;
+        stream.write_all(bytes.as_ref())?;
         stream.flush()
     }
 }

@@ -8,17 +8,15 @@ use tokio::{
     sync::watch,
 };
 
-use crate::{
-    error::Exit,
-    term::{self, Line, Stream, Tone},
-};
+use crate::{error::Exit, term};
 
 /// Tells whether the process has been asked to stop.
+#[derive(Clone)]
 pub(super) struct Interrupt(watch::Receiver<bool>);
 
 impl Interrupt {
     /// From now on a signal pauses the run, and a Ctrl-C after that ends the process.
-    pub(super) fn pausing(engine: &Engine, id: &RunId, stream: Stream) -> io::Result<Self> {
+    pub(super) fn pausing(engine: &Engine, id: &RunId) -> io::Result<Self> {
         let mut ctrl_c = signal(SignalKind::interrupt())?;
         let mut terminate = signal(SignalKind::terminate())?;
         let hangup = (!is_under_nohup())
@@ -32,14 +30,9 @@ impl Interrupt {
                 _ = arrival(hangup) => {}
             }
             sender.send_replace(true);
-            let paused = engine.pause(&id);
-            // Printing can block, and the second Ctrl-C has to get through.
-            tokio::task::spawn_blocking(move || {
-                match paused {
-                Ok(_) => stream.interject(Line::new(Tone::Warning, "Stopping. Press Ctrl-C again to leave at once; `cohort resume` goes on either way.")),
-                Err(error) => term::err(format_args!("error: cannot pause: {error}")),
+            if let Err(error) = engine.pause(&id) {
+                term::err(format_args!("error: cannot pause: {error}"));
             }
-            });
             ctrl_c.recv().await;
             process::exit(Exit::Waiting as i32);
         });

@@ -84,8 +84,8 @@ async fn attend(engine: &Engine, id: &RunId, seen: u64, manner: Manner) -> Resul
 }
 
 async fn see_through(engine: &Engine, id: &RunId, seen: u64, stream: Stream) -> Result<()> {
-    let mut interrupt = Interrupt::pausing(engine, id, stream)?;
-    let mut progress = Progress::new(engine, id, seen, stream)?;
+    let mut interrupt = Interrupt::pausing(engine, id)?;
+    let mut progress = Progress::new(engine, id, seen, stream, interrupt.clone())?;
     let mut gatekeeper = Gatekeeper::new(engine, id, stream);
     stream.print(&[Line::new(Tone::Heading, id)]);
     if engine.is_supervised(id) {

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use cohort_engine::{Changes, Engine, EventFilter, RunId, RunState, now_ms};
+use cohort_engine::{Changes, Engine, EventFilter, RunId, now_ms};
 use tokio::time::sleep;
 
+use super::interrupt::Interrupt;
 use crate::{
     error::{CliError, Result},
-    term::{Line, Stream},
+    term::{Line, Stream, Tone},
     view::{
         activity,
         journal::{self, Weight},
@@ -19,6 +20,8 @@ const TICK: Duration = Duration::from_secs(1);
 /// However fast a run changes, it is read at most this often.
 const FRAME: Duration = Duration::from_millis(100);
 const PAGE: u32 = 1_000;
+const STOPPING: &str =
+    "Pausing. Ctrl-C again leaves at once, and `cohort resume` goes on either way.";
 
 /// The view of one run. It prints each event once.
 pub(super) struct Progress<'a> {
@@ -28,6 +31,8 @@ pub(super) struct Progress<'a> {
     changes: Changes,
     seen: u64,
     since: u64,
+    interrupt: Interrupt,
+    is_stopping: bool,
 }
 
 impl<'a> Progress<'a> {
@@ -36,6 +41,7 @@ impl<'a> Progress<'a> {
         id: &'a RunId,
         seen: u64,
         stream: Stream,
+        interrupt: Interrupt,
     ) -> Result<Self> {
         Ok(Self {
             engine,
@@ -44,6 +50,8 @@ impl<'a> Progress<'a> {
             changes: engine.changes()?,
             seen,
             since: now_ms(),
+            interrupt,
+            is_stopping: false,
         })
     }
 
@@ -74,18 +82,24 @@ impl<'a> Progress<'a> {
     }
 
     fn show(&mut self, is_working: bool) -> Result<()> {
-        if !self.stream.can_redraw() {
-            self.stream.print(&self.news(Weight::Step)?);
-            return Ok(());
-        }
-        let rows = self.stream.size().0.saturating_sub(2);
-        let is_live = is_working && self.engine.run(Some(self.id))?.state != RunState::Paused;
-        let live = if is_live {
-            activity::live(self.engine, self.id, self.since, rows)?
+        let can_redraw = self.stream.can_redraw();
+        let mut news = self.news(if can_redraw {
+            Weight::News
         } else {
-            Vec::new()
-        };
-        self.stream.redraw(&self.news(Weight::News)?, &live);
+            Weight::Step
+        })?;
+        if self.interrupt.has_come() && !std::mem::replace(&mut self.is_stopping, true) {
+            news.push(Line::new(Tone::Warning, STOPPING));
+        }
+        if !can_redraw {
+            self.stream.print(&news);
+        } else if is_working && !self.is_stopping {
+            let rows = self.stream.size().0.saturating_sub(2);
+            let live = activity::live(self.engine, self.id, self.since, rows);
+            self.stream.redraw(&news, &live.unwrap_or_default());
+        } else {
+            self.stream.redraw(&news, &[]);
+        }
         Ok(())
     }
 

@@ -32,9 +32,10 @@ pub(crate) fn live(engine: &Engine, id: &RunId, since: u64, rows: usize) -> Resu
     Ok(lines)
 }
 
-/// A line for each of up to `limit` live tasks: its phase, its time in that, its cost and its last action.
+/// A line for each of up to `limit` active tasks: its phase, its time in that, its cost and its last action.
 pub(super) fn tasks(engine: &Engine, id: &RunId, limit: usize) -> Result<Vec<Line>> {
-    let live = engine.live_tasks(id)?;
+    let mut live = engine.live_tasks(id)?;
+    live.retain(|task| !task.held);
     let shown = &live[..live.len().min(limit)];
     let width = id_width(shown);
     let mut lines = Vec::new();
@@ -44,11 +45,7 @@ pub(super) fn tasks(engine: &Engine, id: &RunId, limit: usize) -> Result<Vec<Lin
             .as_ref()
             .map(|id| engine.worker(id))
             .transpose()?;
-        let phase = if task.held {
-            "held"
-        } else {
-            worker.as_ref().map_or("assigned", phase)
-        };
+        let phase = worker.as_ref().map_or("assigned", phase);
         let since = worker
             .as_ref()
             .map_or(task.updated_at, |worker| worker.updated_at);
@@ -65,9 +62,9 @@ pub(super) fn tasks(engine: &Engine, id: &RunId, limit: usize) -> Result<Vec<Lin
             "  {:width$}  {phase:9} {time:>6} {cost:>7}  {action}",
             task.card.id
         );
-        lines.push(Line::new(journal::task_tone(task.status), text.trim_end()));
+        lines.push(Line::plain(text.trim_end()));
     }
-    lines.extend(rest(live.len(), shown.len(), "active"));
+    lines.extend(rest(live.len(), shown.len()));
     Ok(lines)
 }
 

@@ -45,9 +45,7 @@ fn plan(run: &Run, proposal: &Proposal, subject: &str) -> Vec<Line> {
     [
         section(
             &heading,
-            objective
-                .chain(shown)
-                .chain(rest(cards.len(), SHOWN_CARDS, "tasks")),
+            objective.chain(shown).chain(rest(cards.len(), SHOWN_CARDS)),
         ),
         section("Agents", run.agents.iter().map(item)),
         section("Commands that it runs", commands),

@@ -5,7 +5,7 @@ use cohort_engine::{AgentEventKind, Approver, CheckPhase, Entry, Event, RunState
 use cohort_review::{Review, Verdict};
 use cohort_worker::{Role, StateName};
 
-use super::{count, duration, gist, hanging, joined};
+use super::{caption, count, duration, gist, hanging, joined};
 use crate::term::{Line, Tone};
 
 /// How many lines of a failed check's output a log shows.
@@ -41,11 +41,13 @@ pub(crate) fn in_brief(entry: &Entry, least: Weight) -> Option<Line> {
 /// What an event says that a task is doing, if it says more than the task's phase does.
 pub(super) fn action(entry: &Entry) -> Option<String> {
     match &entry.event {
-        Event::ClientEvent { kind, summary, .. } if *kind != AgentEventKind::Idle => {
-            Some(gist(summary))
-        }
+        Event::ClientEvent {
+            kind: AgentEventKind::Idle,
+            ..
+        } => None,
+        Event::ClientEvent { summary, .. } => Some(caption(summary)),
         Event::State { reason: None, .. } | Event::Task { .. } | Event::Run { .. } => None,
-        event => describe(event).map(|(_, _, text)| gist(&text)),
+        event => describe(event).map(|(_, _, text)| caption(&text)),
     }
 }
 

@@ -29,10 +29,19 @@ fn duration(milliseconds: u64) -> String {
     }
 }
 
-/// The first line of `text` that says something, cut to fit a row.
+/// The first line of `text` that says something, cut to a few rows.
 fn gist(text: &str) -> String {
+    opening(text, 500)
+}
+
+/// The first line of `text` that says something, cut to stand beside a name.
+fn caption(text: &str) -> String {
+    opening(text, 100)
+}
+
+fn opening(text: &str, columns: usize) -> String {
     let line = text.lines().map(str::trim).find(|line| !line.is_empty());
-    console::truncate_str(&term::clean(line.unwrap_or_default()), 200, "…").into_owned()
+    console::truncate_str(&term::clean(line.unwrap_or_default()), columns, "…").into_owned()
 }
 
 /// `text` with its later lines indented, so that none can pass for a line of Cohort's own.
@@ -47,8 +56,8 @@ fn joined(items: impl IntoIterator<Item = impl Display>) -> String {
 }
 
 /// The line that closes a list of which only `shown` items are shown.
-fn rest(total: usize, shown: usize, what: &str) -> Option<Line> {
-    (total > shown).then(|| Line::new(Tone::Quiet, format!("  and {} more {what}", total - shown)))
+fn rest(total: usize, shown: usize) -> Option<Line> {
+    (total > shown).then(|| Line::new(Tone::Quiet, format!("  and {} more", total - shown)))
 }
 
 /// `lines` under a heading, or nothing if there are none.

@@ -4,18 +4,22 @@ use cohort_engine::{
     Engine, Page, Result, Run, RunId, RunState, Status, Task, TaskCounts, TaskStatus,
 };
 
-use super::{activity, gist, hanging, joined, journal, next, rest, section};
+use super::{activity, caption, gist, hanging, joined, journal, next, rest, section};
 use crate::term::{Line, Tone};
 
-/// How many tasks of one kind are listed.
-const LISTED: u32 = 10;
+/// How many tasks of one kind are listed. The first lines must stay on the screen.
+const LISTED: u32 = 8;
+/// A blocked task says little that the failed one has not.
+const BLOCKED_LISTED: u32 = 3;
+/// Up to this size, a run's pending and done tasks are listed too.
+const SMALL_RUN: u32 = 12;
 
 /// How much a summary says.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Extent {
     /// What went wrong, for someone who has just watched the run.
     Closing,
-    /// Some tasks of every kind.
+    /// What is going on as well.
     Whole,
 }
 
@@ -31,6 +35,7 @@ pub(crate) fn of(engine: &Engine, id: &RunId, extent: Extent) -> Result<Vec<Line
     } else {
         Tone::Warning
     };
+    let is_working = run.state.is_active() && status.state == run.state.name();
     let mut lines = vec![Line::new(tone, format!("{id} {}", standing(&run, &status)))];
     // A command that ends in a rejection gives the reason as its error.
     let is_said_elsewhere = extent == Extent::Closing && matches!(run.state, RunState::Rejected(_));
@@ -47,7 +52,7 @@ pub(crate) fn of(engine: &Engine, id: &RunId, extent: Extent) -> Result<Vec<Line
             .map(|objective| field("Objective", &gist(objective))),
     );
     if status.counts.total > 0 {
-        lines.push(field("Tasks", &progress(&status.counts)));
+        lines.push(field("Tasks", &progress(&status.counts, is_working)));
     }
     lines.push(field("Cost", &activity::cost(engine, id)?));
     if run.has_unlanded_work() {
@@ -57,39 +62,48 @@ pub(crate) fn of(engine: &Engine, id: &RunId, extent: Extent) -> Result<Vec<Line
         ));
     }
 
-    let mut held = engine.live_tasks(id)?;
-    held.retain(|task| task.held);
-    let shown = &held[..held.len().min(LISTED as usize)];
-    lines.extend(section("Held", listed(shown, held.len())));
-    let counts = &status.counts;
-    let of_status = |status| engine.tasks(id, Some(status), Page::first(LISTED));
-    lines.extend(section(
-        "Failed",
-        listed(&of_status(TaskStatus::Failed)?, counts.failed),
-    ));
-    let mut blocked = of_status(TaskStatus::Blocked)?;
-    blocked.retain(|task| !task.held);
-    lines.extend(section(
-        "Blocked",
-        listed(&blocked, counts.blocked.saturating_sub(held.len())),
-    ));
+    lines.extend(setbacks(engine, id, &status.counts)?);
     if extent == Extent::Whole {
-        if counts.active > 0 {
-            lines.extend(section(
-                "Active",
-                activity::tasks(engine, id, 2 * LISTED as usize)?,
-            ));
-        }
-        lines.extend(section(
-            "Pending",
-            listed(&of_status(TaskStatus::Pending)?, counts.pending),
-        ));
-        lines.extend(section(
-            "Done",
-            listed(&of_status(TaskStatus::Done)?, counts.done),
-        ));
+        lines.extend(others(engine, id, &status.counts, is_working)?);
     }
     lines.extend(section("Next", next::steps(engine, &run, &status)?));
+    Ok(lines)
+}
+
+fn setbacks(engine: &Engine, id: &RunId, counts: &TaskCounts) -> Result<Vec<Line>> {
+    let mut held = engine.live_tasks(id)?;
+    held.retain(|task| task.held);
+    let failed = engine.tasks(id, Some(TaskStatus::Failed), Page::first(LISTED))?;
+    let mut blocked = engine.tasks(
+        id,
+        Some(TaskStatus::Blocked),
+        Page::first(BLOCKED_LISTED + held.len() as u32),
+    )?;
+    blocked.retain(|task| !task.held);
+    blocked.truncate(BLOCKED_LISTED as usize);
+    Ok([
+        section(
+            "Held",
+            listed(&held[..held.len().min(LISTED as usize)], held.len()),
+        ),
+        section("Failed", listed(&failed, counts.failed)),
+        section(
+            "Blocked",
+            listed(&blocked, counts.blocked.saturating_sub(held.len())),
+        ),
+    ]
+    .concat())
+}
+
+fn others(engine: &Engine, id: &RunId, counts: &TaskCounts, is_working: bool) -> Result<Vec<Line>> {
+    let heading = if is_working { "Active" } else { "Stopped" };
+    let mut lines = section(heading, activity::tasks(engine, id, LISTED as usize)?);
+    if counts.total <= SMALL_RUN as usize {
+        for (heading, status) in [("Pending", TaskStatus::Pending), ("Done", TaskStatus::Done)] {
+            let tasks = engine.tasks(id, Some(status), Page::ALL)?;
+            lines.extend(section(heading, listed(&tasks, tasks.len())));
+        }
+    }
     Ok(lines)
 }
 
@@ -117,9 +131,9 @@ fn standing(run: &Run, status: &Status) -> String {
     }
 }
 
-fn progress(counts: &TaskCounts) -> String {
+fn progress(counts: &TaskCounts, is_working: bool) -> String {
     let others = [
-        (counts.active, "active"),
+        (counts.active, if is_working { "active" } else { "stopped" }),
         (counts.failed, "failed"),
         (counts.blocked, "blocked"),
         (counts.pending, "pending"),
@@ -136,17 +150,14 @@ fn progress(counts: &TaskCounts) -> String {
 fn listed(tasks: &[Task], total: usize) -> Vec<Line> {
     let width = activity::id_width(tasks);
     let line = |task: &Task| {
-        let about = task.reason.as_ref().or(task.card.title.as_ref());
-        let text = format!(
-            "  {:width$}  {}",
-            task.card.id,
-            gist(about.unwrap_or(&task.card.prompt))
-        );
+        let name = || caption(task.card.title.as_ref().unwrap_or(&task.card.prompt));
+        let about = task.reason.as_deref().map_or_else(name, gist);
+        let text = format!("  {:width$}  {about}", task.card.id);
         Line::new(journal::task_tone(task.status), text)
     };
     tasks
         .iter()
         .map(line)
-        .chain(rest(total, tasks.len(), "tasks"))
+        .chain(rest(total, tasks.len()))
         .collect()
 }
