@@ -6,7 +6,7 @@ use cohort_git::Repo;
 use cohort_process::{Confinement, Supervisor};
 use cohort_worker::{Access, Host};
 
-use crate::{Engine, Result, layout::Pool};
+use crate::{Engine, Result, layout::Pool, workspaces::venv_bound_to};
 
 /// Tells a Cohort that an agent or a check starts whose workspace it is in.
 pub(crate) const PROJECT_VARIABLE: &str = "COHORT_PROJECT";
@@ -55,7 +55,12 @@ impl Engine {
         let layout = &self.0.layout;
         layout.create_state()?;
         layout.create_pools()?;
+        self.install_python_start_up()?;
         let mut env = self.0.env.clone();
+        // Poetry would install every workspace into the user's active environment.
+        if layout.project.join("poetry.lock").exists() {
+            env.remove("VIRTUAL_ENV");
+        }
         env.retain(|name, _| {
             !REDIRECTING.contains(&name.as_str()) && !(self.0.is_host_variable)(name)
         });
@@ -68,6 +73,7 @@ impl Engine {
         read_only.extend([repo.root().to_owned(), layout.workspaces.clone()]);
         // Either may be a link to somewhere outside the checkout.
         read_only.extend([layout.project.join(".cohort"), layout.state.clone()]);
+        read_only.extend(venv_bound_to(repo.root(), &self.0.env));
         let by_pool = Pool::ALL.map(|pool| {
             let (hidden, writable) = match pool {
                 Pool::Checks => (Vec::new(), vec![layout.pool(pool)]),

@@ -1,6 +1,9 @@
 //! Giving disk space back.
 
-use std::fs;
+use std::{
+    fs::{self, File},
+    path::Path,
+};
 
 use cohort_git::Repo;
 
@@ -17,11 +20,14 @@ pub struct Collected {
     pub branches: usize,
     /// Refs of landed runs' attempts that were deleted.
     pub refs: usize,
+    /// Files and folders that backends had kept for sessions which are over.
+    pub session_files: usize,
 }
 
 impl Engine {
     /// Removes idle workspaces, having kept any work in them under `refs/cohort/`, and the
     /// integration branches of runs that have landed. With `prune`, those runs' attempts go too.
+    /// When no worker is open, so do the backends' session files.
     pub async fn collect_garbage(&self, prune: bool) -> Result<Collected> {
         self.require_outside_workspace()?;
         let (repo, mut collected) = (self.repo().await?, Collected::default());
@@ -29,6 +35,9 @@ impl Engine {
             return Ok(collected);
         };
         self.recover()?;
+        // Listed first: a file that is here now belongs to no session that starts later.
+        let scratch = fs::read_dir(self.0.layout.scratch()).into_iter().flatten();
+        let scratch: Vec<_> = scratch.flatten().map(|entry| entry.path()).collect();
         for pool in Pool::ALL {
             for index in self.workspaces_on_disk(pool) {
                 match self.remove_if_idle(repo, &store, pool, index).await? {
@@ -37,11 +46,11 @@ impl Engine {
                 }
             }
         }
-        for run in store
-            .read(|tx| tx.runs(Page::ALL))?
-            .iter()
-            .filter(|run| run.state == RunState::Landed)
-        {
+        if collected.workspaces_in_use == 0 && !self.may_have_sessions(&store)? {
+            collected.session_files = scratch.iter().filter(|it| remove_unless_locked(it)).count();
+        }
+        let runs = store.read(|tx| tx.runs(Page::ALL))?;
+        for run in runs.iter().filter(|run| run.state == RunState::Landed) {
             let name = run.integration_branch();
             // One that a person has committed to or checked out is theirs now.
             if repo.branch(&name).await?.as_ref() == Some(&run.tip)
@@ -61,6 +70,19 @@ impl Engine {
             }
         }
         Ok(collected)
+    }
+
+    /// Whether a run is under way, or has a worker that may take another turn.
+    fn may_have_sessions(&self, store: &Store) -> Result<bool> {
+        store.read(|tx| {
+            for run in tx.runs(Page::ALL)? {
+                let states = tx.worker_counts(&run.id)?;
+                if self.is_supervised(&run.id) || states.iter().any(|(it, _)| !it.has_ended()) {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        })
     }
 
     fn workspaces_on_disk(&self, pool: Pool) -> Vec<u32> {
@@ -116,4 +138,16 @@ impl Engine {
         }
         Ok(is_idle)
     }
+}
+
+/// A server that is still up holds a lock on its folder, and a lock file only works where it is.
+fn remove_unless_locked(path: &Path) -> bool {
+    let Ok(found) = path.symlink_metadata() else {
+        return false;
+    };
+    if !found.is_dir() {
+        return path.extension().is_none_or(|it| it != "lock") && fs::remove_file(path).is_ok();
+    }
+    File::open(path)
+        .is_ok_and(|folder| folder.try_lock().is_ok() && fs::remove_dir_all(path).is_ok())
 }

@@ -4,6 +4,7 @@ mod copies;
 mod desks;
 mod gc;
 mod ports;
+mod python;
 mod setup;
 
 use std::{collections::BTreeMap, fs, path::PathBuf};
@@ -20,6 +21,7 @@ use crate::{
 };
 
 pub use gc::Collected;
+pub(crate) use python::venv_bound_to;
 
 /// One workspace of a pool.
 pub(crate) struct Site {
@@ -148,8 +150,8 @@ impl Context {
 
     /// The variables that every process in `site` gets.
     pub(crate) fn site_env(&self, site: &Site, about: About) -> BTreeMap<String, String> {
-        let mut env =
-            BTreeMap::from([("COHORT_PORT".to_owned(), self.engine.port(site).to_string())]);
+        let mut env = self.engine.python_env(&self.repo, site);
+        env.insert("COHORT_PORT".to_owned(), self.engine.port(site).to_string());
         env.extend(
             about
                 .task

@@ -64,7 +64,8 @@ impl Context {
         commit: &Commit,
     ) -> Result<()> {
         let worktree = self.rules.worktree();
-        copies::copy_in(self.engine.project(), site, &worktree.copy)?;
+        // The set-up may have installed into the folder that was just replaced.
+        let has_new_folder = self.copy_in(site, commit).await?;
         let Some(command) = &worktree.setup else {
             return Ok(());
         };
@@ -73,7 +74,7 @@ impl Context {
             self.repo.fingerprint(&commit.tree, &MANIFESTS).await?
         ));
         let last = site.receipt();
-        if last.inputs == inputs && last.litter.is_empty() {
+        if last.inputs == inputs && last.litter.is_empty() && !has_new_folder {
             return Ok(());
         }
         site.write_receipt(&Receipt::default())?;
@@ -151,19 +152,18 @@ impl Context {
 
     /// A command that failed on a full disk says nothing about the work.
     pub(crate) fn require_disk_space(&self, output: &str) -> Result<()> {
-        if !["No space left on device", "ENOSPC"]
+        let says_so = ["No space left on device", "ENOSPC"]
             .iter()
-            .any(|sign| output.contains(sign))
-        {
-            return Ok(());
-        }
+            .any(|sign| output.contains(sign));
+        // Many programs fail without saying why, and one that says may have tidied up since.
+        let needed = if says_so { 16 << 20 } else { 64 << 10 };
         let probe = self
             .engine
             .0
             .layout
             .workspaces
             .join(format!("probe-{:08x}", fastrand::u32(..)));
-        let written = fs::write(&probe, vec![1; 16 << 20]);
+        let written = fs::write(&probe, vec![1; needed]);
         let _ = fs::remove_file(probe);
         written.map_err(|_| EngineError::DiskFull)
     }

@@ -9,7 +9,7 @@ use super::files;
 use super::state::Session;
 use crate::config::Config;
 use crate::error::{At, Result};
-use crate::{CommitId, parse};
+use crate::{CommitId, no_push, parse};
 
 const BRANCH: &str = "refs/heads/cohort-work";
 
@@ -79,10 +79,10 @@ fn config_file(config: &Config, commit: &CommitId) -> String {
         _ => "[core]\n\trepositoryFormatVersion = 0\n",
     });
     file += FIXED;
-    for (key, value) in config
+    let shared = config
         .iter()
-        .filter(|(key, _)| SHARED.iter().any(|shared| key.starts_with(shared)))
-    {
+        .filter(|(key, _)| SHARED.iter().any(|shared| key.starts_with(shared)));
+    for (key, value) in shared.chain(no_push::KEYS.map(|key| (key, no_push::REASON))) {
         let Some((section, name)) = key.rsplit_once('.') else {
             continue;
         };
