@@ -9,7 +9,9 @@ use cohort_memory::MemoryStore;
 use cohort_review::VerdictStore;
 use cohort_worker::Backend;
 
-use crate::{Cohort, backends::Backends, host_variables::is_host_variable, program};
+use crate::{
+    Cohort, backends::Backends, host_variables::is_host_variable, program, supervision::Supervision,
+};
 
 const PROJECT_VARIABLE: &str = "AGENTIC_PROJECT_DIR";
 
@@ -90,7 +92,7 @@ impl Builder {
 
     /// Reads the config, and gives a server to embed. It supervises runs in this process.
     pub fn build(self) -> Result<Cohort, EngineError> {
-        Ok(Cohort::embedded(self.open()?))
+        Ok(Cohort::new(self.open()?, Supervision::InProcess))
     }
 
     /// Is the whole `cohort-mcp` program. Return it from a `main` that has no async runtime.
@@ -98,7 +100,7 @@ impl Builder {
     /// It reads the process's arguments. To supervise a run after the host has gone, it starts the
     /// running binary again with an argument of its own, so `main` must reach this call then too.
     pub fn serve_stdio(self) -> ExitCode {
-        program::block_on(program::serve(self))
+        program::block_on(program::main(self))
     }
 
     /// Is the whole `cohort` program. Return it from a `main` that has no async runtime.

@@ -1,10 +1,17 @@
 #![doc = include_str!("../README.md")]
 
+mod arguments;
 mod backends;
+mod bounds;
 mod builder;
+mod elicitation;
+mod error;
 mod host_variables;
 mod program;
+mod schema;
 mod server;
+mod supervision;
+mod tools;
 
 pub use builder::Builder;
 pub use cohort_checks as checks;
@@ -15,3 +22,4 @@ pub use cohort_review as review;
 pub use cohort_worker as worker;
 pub use rmcp;
 pub use server::Cohort;
+pub use tools::tool_schemas;

@@ -3,13 +3,32 @@
 use std::{
     env,
     error::Error,
+    ffi::OsString,
     io::{self, Write},
     process::ExitCode,
 };
 
-use rmcp::ServiceExt;
+use cohort_engine::Engine;
+use rmcp::{ServiceExt, service::ServerInitializeError, transport::io::stdio_pipes};
+use tokio::signal::unix::{SignalKind, signal};
 
-use crate::{Builder, Cohort};
+use crate::{
+    Builder, Cohort,
+    supervision::{self, Supervision},
+};
+
+const HELP: &str = "\
+Cohort's MCP server. A host starts it and talks to it on stdin and stdout; `cohort init` sets that up.
+
+Usage: cohort-mcp [--help | --version]
+
+Environment:
+  AGENTIC_PROJECT_DIR  The project. By default it is found from the current folder
+  AGENTIC_CONFIG_DIR   A folder of config files that the project's own are laid over";
+
+const BAD_USAGE: u8 = 2;
+
+type Outcome = Result<(), Box<dyn Error>>;
 
 pub(crate) fn block_on(program: impl Future<Output = ExitCode>) -> ExitCode {
     match tokio::runtime::Runtime::new() {
@@ -19,25 +38,81 @@ pub(crate) fn block_on(program: impl Future<Output = ExitCode>) -> ExitCode {
             runtime.shutdown_background();
             code
         }
-        Err(error) => fail(&error),
+        Err(error) => exit(Err(error.into())),
     }
 }
 
-pub(crate) async fn serve(builder: Builder) -> ExitCode {
-    let _ = env::args_os();
-    let served = async {
-        let server = Cohort::embedded(builder.open()?);
-        server
-            .serve(rmcp::transport::stdio())
-            .await?
-            .waiting()
-            .await?;
-        Ok::<_, Box<dyn Error>>(ExitCode::SUCCESS)
-    };
-    served.await.unwrap_or_else(|error| fail(&*error))
+pub(crate) async fn main(builder: Builder) -> ExitCode {
+    let arguments: Vec<OsString> = env::args_os().skip(1).collect();
+    exit(match &arguments[..] {
+        [] => serve(builder).await,
+        [flag] if flag == "--help" || flag == "-h" => print(HELP),
+        [flag] if flag == "--version" || flag == "-V" => {
+            print(concat!("cohort-mcp ", env!("CARGO_PKG_VERSION")))
+        }
+        [flag, run, project] if flag == supervision::FLAG => {
+            supervise(builder.project(project), &run.to_string_lossy()).await
+        }
+        [other, ..] => {
+            let _ = writeln!(
+                io::stderr(),
+                "cohort-mcp: unexpected argument {other:?}\n\n{HELP}"
+            );
+            return ExitCode::from(BAD_USAGE);
+        }
+    })
 }
 
-fn fail(error: &dyn Error) -> ExitCode {
-    let _ = writeln!(io::stderr(), "cohort-mcp: {error}");
-    ExitCode::FAILURE
+async fn serve(builder: Builder) -> Outcome {
+    let engine = builder.open()?;
+    let server = Cohort::new(engine.clone(), Supervision::Detached);
+    until_stopped(&engine, async {
+        match server.serve(stdio_pipes()).await {
+            Ok(session) => drop(session.waiting().await?),
+            Err(ServerInitializeError::ConnectionClosed(_)) => {}
+            Err(error) => return Err(error.into()),
+        }
+        Ok(())
+    })
+    .await
+}
+
+async fn supervise(builder: Builder, run: &str) -> Outcome {
+    // Out of reach of the host's terminal, and of signals to its process group.
+    rustix::process::setsid()?;
+    let (engine, run) = (builder.open()?, run.parse()?);
+    let announce = || drop(print(supervision::READY));
+    until_stopped(&engine, async {
+        Ok(supervision::take_charge(&engine, &run, announce).await?)
+    })
+    .await
+}
+
+/// Does `work` until it ends or a signal comes, and then stops the backends.
+async fn until_stopped(engine: &Engine, work: impl Future<Output = Outcome>) -> Outcome {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut hang_up = signal(SignalKind::hangup())?;
+    let outcome = tokio::select! {
+        outcome = work => outcome,
+        _ = terminate.recv() => Ok(()),
+        _ = interrupt.recv() => Ok(()),
+        _ = hang_up.recv() => Ok(()),
+    };
+    engine.shutdown().await;
+    outcome
+}
+
+fn print(text: &str) -> Outcome {
+    Ok(writeln!(io::stdout(), "{text}")?)
+}
+
+fn exit(outcome: Outcome) -> ExitCode {
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "cohort-mcp: {error}");
+            ExitCode::FAILURE
+        }
+    }
 }
