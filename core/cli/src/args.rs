@@ -40,6 +40,14 @@ pub(crate) enum Command {
         #[arg(long)]
         prune: bool,
     },
+    /// Write this project's config, and register the server with an MCP host
+    Init(crate::setup::InitArgs),
+    /// Prove git, agents, models and checks, without spending a token
+    Doctor,
+    /// Run `doctor`, and say how to log in to each agent
+    Login,
+    /// Show the merged config, and where each value came from
+    Config(crate::setup::ConfigArgs),
     /// Print a shell's completion script
     Completions {
         /// The shell

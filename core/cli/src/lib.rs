@@ -53,6 +53,10 @@ async fn dispatch(command: Option<Command>, open: &Opener) -> Result {
         Command::Cancel(which) => control::cancel(&open()?, &which).await,
         Command::Retry(args) => control::retry(&open()?, &args),
         Command::Gc { prune } => control::gc(&open()?, prune).await,
+        Command::Init(args) => setup::init(&open()?, args),
+        Command::Doctor => setup::doctor(&open()?).await,
+        Command::Login => setup::login(&open()?).await,
+        Command::Config(args) => setup::config(&open()?, &args),
         Command::Completions { shell } => {
             // The generator panics on a closed pipe, so it writes to memory.
             let mut script = Vec::new();
