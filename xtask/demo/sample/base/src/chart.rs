@@ -1,0 +1,1 @@
+//! Draws counts as bars.

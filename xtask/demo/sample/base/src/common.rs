@@ -1,0 +1,1 @@
+//! Words that say nothing about a text.

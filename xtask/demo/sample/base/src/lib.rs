@@ -1,0 +1,6 @@
+//! Charts the most frequent words of a text.
+
+pub mod chart;
+pub mod common;
+pub mod rank;
+pub mod words;

@@ -1,0 +1,1 @@
+//! Ranks words by frequency.
