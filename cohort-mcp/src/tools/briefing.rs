@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use cohort_engine::{Card, Decision, Engine, Gate, Page, Run, Task, TaskStatus};
+use cohort_engine::{Card, Decision, Engine, Gate, Page, Run, Task, TaskStatus, printable};
 use cohort_worker::TaskId;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -238,10 +238,7 @@ fn section(
         if index == 0 {
             writeln!(out, "\n{heading}:")?;
         }
-        let line = item
-            .as_ref()
-            .replace('\n', " ⏎ ")
-            .replace(char::is_control, " ");
+        let line = printable(item.as_ref()).replace('\n', " ⏎ ");
         writeln!(out, "  {line}")?;
     }
     Ok(())

@@ -6,6 +6,7 @@ mod briefing;
 mod inspect;
 mod memory;
 mod plans;
+mod report;
 mod reviews;
 mod runs;
 mod specialists;
@@ -37,7 +38,7 @@ use crate::{
     schema,
 };
 
-static TOOLS: [Entry; 21] = [
+static TOOLS: [Entry; 22] = [
     Entry::of::<runs::RunStart>(),
     Entry::of::<wait::RunWait>(),
     Entry::of::<approve::Approve>(),
@@ -59,6 +60,7 @@ static TOOLS: [Entry; 21] = [
     Entry::of::<plans::ReplanRecord>(),
     Entry::of::<reviews::ReviewVerdict>(),
     Entry::of::<specialists::Specialist>(),
+    Entry::of::<report::RunReport>(),
 ];
 
 trait Tool: DeserializeOwned + JsonSchema + Send + 'static {
