@@ -1,5 +1,7 @@
 //! Project automation. Run it as `cargo xtask`.
 
+mod bench;
+mod chaos;
 mod demo;
 mod release;
 mod schema;
@@ -24,6 +26,10 @@ enum Task {
     Test,
     /// Run a plan through real OpenCode, with a scripted model unless you name one
     Demo(demo::Args),
+    /// Measure the release binaries beside their baselines
+    Bench(bench::Args),
+    /// Kill Cohort at seeded points, resume it, and check that nothing is lost
+    Chaos(chaos::Args),
     /// Write the JSON schemas and the Claude Code plugin
     Schema(schema::Args),
     /// Set the version, verify every crate's package and build the binary archive
@@ -36,6 +42,8 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Test => test::run(),
         Task::Demo(args) => demo::run(&args),
+        Task::Bench(args) => bench::run(&args),
+        Task::Chaos(args) => chaos::run(&args),
         Task::Schema(args) => schema::run(&args),
         Task::Release(args) => release::run(&args),
         Task::Tools(args) => tools::run(&args),

@@ -39,7 +39,12 @@ pub(super) fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
     // Build output is all that a reused workspace has and a fresh one lacks.
     let cold = run(bench, "rm -rf target && cargo test")?;
     let baseline = ("a cold build for each check", Seconds(cold));
-    table.compare("8 tasks on a Cargo project", Seconds(warm), baseline, Target::Beats(3.0));
+    table.compare(
+        "8 tasks on a Cargo project",
+        Seconds(warm),
+        baseline,
+        Target::Beats(3.0),
+    );
     Ok(())
 }
 
@@ -57,7 +62,11 @@ fn run(bench: &Bench, suite: &str) -> Result<f64> {
         let addition = format!(
             "pub fn next(n: u32) -> u32 {{ n + {step} }}\n#[test]\nfn steps() {{ assert_eq!(next(0), {step}); }}"
         );
-        project::script(&project, index, &format!("sleep 1\necho '{addition}' >> {file}"))?;
+        project::script(
+            &project,
+            index,
+            &format!("sleep 1\necho '{addition}' >> {file}"),
+        )?;
         cards.push(project::card(index, &file));
     }
     project

@@ -26,19 +26,32 @@ pub(super) fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
 
     let times = |name| -> Result<Vec<f64>> {
         let lines = project.shared_lines(name);
-        let mut times: Vec<f64> = lines.iter().map(|it| it.parse()).collect::<Result<_, _>>()?;
+        let mut times: Vec<f64> = lines
+            .iter()
+            .map(|it| it.parse())
+            .collect::<Result<_, _>>()?;
         times.sort_by(f64::total_cmp);
         Ok(times)
     };
     // Every task is ready from the start, so each end makes room for the next start.
     let (starts, ends) = (times("starts")?, times("ends")?);
-    let idle = || starts[SLOTS..].iter().zip(&ends).map(|(start, end)| start - end);
+    let idle = || {
+        starts[SLOTS..]
+            .iter()
+            .zip(&ends)
+            .map(|(start, end)| start - end)
+    };
 
     let added = (0..3).map(|index| project::add_worktree(&project, &format!("worktree-{index}")).1);
     let baseline = ("`git worktree add`", Seconds(median(added)));
     let (usual, worst) = (median(idle()), idle().fold(0.0, f64::max));
     let work = "20,000 files: a slot's idle time";
     table.compare(work, Seconds(usual), baseline, Target::Beats(8.0));
-    table.compare("The same, at its worst", Seconds(worst), baseline, Target::None);
+    table.compare(
+        "The same, at its worst",
+        Seconds(worst),
+        baseline,
+        Target::None,
+    );
     Ok(())
 }

@@ -33,9 +33,17 @@ pub(super) fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
     let rounds = rounds.collect::<Result<Vec<_>>>()?;
     for (name, tests, target) in [
         ("8 merges, then a fresh worktree", 1.0, Target::Beats(5.0)),
-        ("a fresh worktree for each merge", TASKS as f64, Target::None),
+        (
+            "a fresh worktree for each merge",
+            TASKS as f64,
+            Target::None,
+        ),
     ] {
-        let total = median(rounds.iter().map(|(merging, testing)| merging + tests * testing));
+        let total = median(
+            rounds
+                .iter()
+                .map(|(merging, testing)| merging + tests * testing),
+        );
         table.compare(work, cohort, (name, Seconds(total)), target);
     }
     Ok(())
@@ -50,7 +58,8 @@ fn by_hand(project: &Project, round: usize) -> Result<(f64, f64)> {
         project.git(&["checkout", "--quiet", "main"]);
     }
     crate::run(&mut project.command("sync"))?;
-    let merge = |branch: &String| timed(|| project.git(&["merge", "--no-ff", "--no-edit", branch])).1;
+    let merge =
+        |branch: &String| timed(|| project.git(&["merge", "--no-ff", "--no-edit", branch])).1;
     let merging = branches.iter().map(merge).sum();
     let (worktree, adding) = project::add_worktree(project, &format!("worktree-{round}"));
     let mut suite = project.command("sh");

@@ -2,6 +2,7 @@
 
 mod cargo;
 mod handover;
+mod history;
 mod integrate;
 mod opencode;
 mod peer;
@@ -13,11 +14,10 @@ mod short;
 mod start;
 mod table;
 
-use std::{env, path::PathBuf, process::Command, time::Instant};
+use std::{path::PathBuf, process::Command, time::Instant};
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use cohort_testkit::repository;
 
 use self::table::Table;
 
@@ -109,13 +109,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 }
 
 fn build() -> Result<PathBuf> {
-    crate::run(
-        Command::new(env!("CARGO"))
-            .args(["build", "--release", "--package", "cohort-mcp", "--bins"])
-            .current_dir(repository()),
-    )?;
-    let target = env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into());
-    Ok(repository().join(target).join("release"))
+    crate::run(&mut crate::cargo("build --release --package cohort-mcp"))?;
+    Ok(crate::target_dir()?.join("release"))
 }
 
 /// What `work` gives, and the seconds that it took.

@@ -42,7 +42,10 @@ pub(super) fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
     let model = ScriptedModel::steps([Response::write("new.txt", "done"), Response::hang()]);
     let project = Project::new(Sandbox::new(&model), &bench.binaries);
     project
-        .configure("orchestrator", json!({"worker": {"maxConcurrent": WORKERS}}))
+        .configure(
+            "orchestrator",
+            json!({"worker": {"maxConcurrent": WORKERS}}),
+        )
         .suite("quick", "true")
         .suite("full", "true");
     bench.enlarge(&project)?;
@@ -55,8 +58,16 @@ pub(super) fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
         ("one `opencode serve` with its defaults", baseline),
         Target::Beats(2.0),
     );
-    table.limit("Of that, Cohort and its keepers", Mebibytes(ours.cohort), Mebibytes(50.0));
-    table.limit("Their CPU while agents work", Load(ours.cohort_load), Load(0.01));
+    table.limit(
+        "Of that, Cohort and its keepers",
+        Mebibytes(ours.cohort),
+        Mebibytes(50.0),
+    );
+    table.limit(
+        "Their CPU while agents work",
+        Load(ours.cohort_load),
+        Load(0.01),
+    );
     Ok(())
 }
 
@@ -82,10 +93,19 @@ fn alone(project: &Project, model: &ScriptedModel) -> Result<Use> {
     let add = |index| project::add_worktree(project, &format!("worktree-{index}")).0;
     for worktree in (0..WORKERS).map(add).collect::<Vec<_>>() {
         let query = format!("?directory={}", worktree.display());
-        let session: Value = post(&address, &format!("/session{query}"), &json!({"title": "Write"}))?.parse()?;
+        let session: Value = post(
+            &address,
+            &format!("/session{query}"),
+            &json!({"title": "Write"}),
+        )?
+        .parse()?;
         let id = session["id"].as_str().context("a session with no id")?;
         let prompt = json!({"parts": [{"type": "text", "text": "Write new.txt."}]});
-        post(&address, &format!("/session/{id}/prompt_async{query}"), &prompt)?;
+        post(
+            &address,
+            &format!("/session/{id}/prompt_async{query}"),
+            &prompt,
+        )?;
     }
     watch(&mut server, model, 2 * WORKERS)
 }
@@ -108,7 +128,9 @@ fn watch(root: &mut Background, model: &ScriptedModel, writes: usize) -> Result<
         let tree = Process(root.0.id()).tree().into_iter();
         tree.partition(|it| ["cohort", "tree-keeper"].contains(&&*it.name()))
     };
-    let total = |processes: &[Process], of: fn(Process) -> f64| processes.iter().copied().map(of).sum::<f64>();
+    let total = |processes: &[Process], of: fn(Process) -> f64| {
+        processes.iter().copied().map(of).sum::<f64>()
+    };
     let (start, cpu_before) = (Instant::now(), total(&split().0, Process::cpu_seconds));
     let sample = |_| {
         sleep(INTERVAL);
@@ -116,7 +138,10 @@ fn watch(root: &mut Background, model: &ScriptedModel, writes: usize) -> Result<
         (total(&cohort, Process::pss), total(&agents, Process::pss))
     };
     let (cohort, agents): (Vec<_>, Vec<_>) = (0..SAMPLES).map(sample).unzip();
-    ensure!(model.open_requests() == WORKERS, "some workers stopped waiting");
+    ensure!(
+        model.open_requests() == WORKERS,
+        "some workers stopped waiting"
+    );
     let cpu = total(&split().0, Process::cpu_seconds) - cpu_before;
     Ok(Use {
         cohort: median(cohort),
@@ -129,10 +154,15 @@ fn post(address: &str, path: &str, body: &Value) -> Result<String> {
     let (mut stream, body) = (TcpStream::connect(address)?, body.to_string());
     let head = format!("Host: {address}\r\nContent-Type: application/json\r\nConnection: close");
     let length = body.len();
-    let request = format!("POST {path} HTTP/1.1\r\n{head}\r\nContent-Length: {length}\r\n\r\n{body}");
+    let request =
+        format!("POST {path} HTTP/1.1\r\n{head}\r\nContent-Length: {length}\r\n\r\n{body}");
     stream.write_all(request.as_bytes())?;
     let mut reply = String::new();
     stream.read_to_string(&mut reply)?;
     ensure!(reply.starts_with("HTTP/1.1 2"), "{path}: {reply}");
-    Ok(reply.split_once("\r\n\r\n").unwrap_or_default().1.to_owned())
+    Ok(reply
+        .split_once("\r\n\r\n")
+        .unwrap_or_default()
+        .1
+        .to_owned())
 }

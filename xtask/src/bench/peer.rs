@@ -66,14 +66,20 @@ pub(super) fn run(bench: &Bench, jobs: &[Job]) -> Result<f64> {
 fn project(bench: &Bench, jobs: &[Job]) -> Result<Project> {
     let mut sandbox = Sandbox::without_provider();
     for name in ["bin/generic", "bin/generic-cli"] {
-        fs::set_permissions(sandbox.write_home(name, AGENT), Permissions::from_mode(0o755))?;
+        fs::set_permissions(
+            sandbox.write_home(name, AGENT),
+            Permissions::from_mode(0o755),
+        )?;
     }
     // With these it takes its catalog of agents for cloned.
     sandbox.write_home(".bernstein/catalogs/agency/agents.lock", "");
     sandbox.write_home(".bernstein/catalogs/.agency.synced", "");
     let (agents, own) = (sandbox.home().join("bin"), environment().join("bin"));
     let (agents, own) = (agents.display(), own.display());
-    sandbox.set("PATH", format!("{agents}:{own}:{}:/usr/sbin:/sbin", search_path()));
+    sandbox.set(
+        "PATH",
+        format!("{agents}:{own}:{}:/usr/sbin:/sbin", search_path()),
+    );
     sandbox.set("DO_NOT_TRACK", "1");
 
     // Its fastest settings: a tick of 5 s stays under its limit on spawns, and so avoids a backoff.
@@ -89,7 +95,10 @@ fn project(bench: &Bench, jobs: &[Job]) -> Result<Project> {
         .write("bernstein.yaml", settings.to_string())
         .write("plan.yaml", plan(jobs).to_string())
         .write(".gitignore", ".sdd/\n")
-        .write(".sdd/runtime/run_config.json", r#"{"merge_strategy": "direct"}"#)
+        .write(
+            ".sdd/runtime/run_config.json",
+            r#"{"merge_strategy": "direct"}"#,
+        )
         .commit("Configure Bernstein");
     project.git(&["checkout", "--quiet", "-b", "work"]);
     Ok(project)
@@ -120,7 +129,10 @@ fn install() -> Result<PathBuf> {
     }
     let (maker, arguments) = match which::which("uv") {
         Ok(_) => ("uv", "venv --seed --python 3.12"),
-        Err(_) => ("micromamba", "create --yes --channel conda-forge python=3.12 pip --prefix"),
+        Err(_) => (
+            "micromamba",
+            "create --yes --channel conda-forge python=3.12 pip --prefix",
+        ),
     };
     crate::run(Command::new(maker).args(arguments.split(' ')).arg(&folder))
         .context("Bernstein needs Python 3.12, from uv or micromamba")?;

@@ -40,7 +40,10 @@ impl Process {
     }
 
     fn of_each_thread(self, file: &str) -> impl Iterator<Item = String> {
-        let threads = fs::read_dir(self.path("task")).into_iter().flatten().flatten();
+        let threads = fs::read_dir(self.path("task"))
+            .into_iter()
+            .flatten()
+            .flatten();
         threads.filter_map(move |thread| fs::read_to_string(thread.path().join(file)).ok())
     }
 

@@ -117,7 +117,10 @@ pub(super) fn require_landed(project: &Project, plan: &Value) -> Result<()> {
 pub(super) fn add_worktree(project: &Project, name: &str) -> (PathBuf, f64) {
     let path = project.sandbox.root().join(name);
     let add = ["worktree", "add", "--detach", &path.to_string_lossy()].map(str::to_owned);
-    (path, timed(|| project.git(&add.each_ref().map(|it| &**it))).1)
+    (
+        path,
+        timed(|| project.git(&add.each_ref().map(|it| &**it))).1,
+    )
 }
 
 pub(super) fn items(list: &Value) -> &[Value] {
@@ -163,7 +166,8 @@ fn call_together(
     tool: &str,
     calls: impl Iterator<Item = Value>,
 ) -> Result<Vec<Value>> {
-    let begin = |arguments| client.begin("tools/call", json!({"name": tool, "arguments": arguments}));
+    let begin =
+        |arguments| client.begin("tools/call", json!({"name": tool, "arguments": arguments}));
     let (count, mut results) = (calls.map(begin).collect::<Vec<_>>().len(), Vec::new());
     while results.len() < count {
         let reply = client.receive();

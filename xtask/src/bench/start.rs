@@ -27,7 +27,10 @@ pub(super) fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
             let mut client = project.mcp();
             (client.request("tools/list", json!({})), client)
         });
-        ensure!(!project::items(&reply["result"]["tools"]).is_empty(), "no tools: {reply}");
+        ensure!(
+            !project::items(&reply["result"]["tools"]).is_empty(),
+            "no tools: {reply}"
+        );
         cohort.push(seconds);
         memory.push(Process(client.server.0.id()).peak_rss());
         node.push(timed(|| Ran::of(project.command(tool("node")).args(["-e", "0"])).expect(0)).1);
@@ -35,6 +38,10 @@ pub(super) fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
     let baseline = ("`node -e 0`", Seconds(median(node)));
     let work = "Start to `tools/list`";
     table.compare(work, Seconds(median(cohort)), baseline, Target::Beats(1.0));
-    table.limit("Peak RSS by then", Mebibytes(median(memory)), Mebibytes(20.0));
+    table.limit(
+        "Peak RSS by then",
+        Mebibytes(median(memory)),
+        Mebibytes(20.0),
+    );
     Ok(())
 }

@@ -92,7 +92,10 @@ impl fmt::Display for Figure {
 
 impl fmt::Display for Table {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(out, "| Work | Cohort | Baseline | Ratio | Target | Result |")?;
+        writeln!(
+            out,
+            "| Work | Cohort | Baseline | Ratio | Target | Result |"
+        )?;
         writeln!(out, "|---|---|---|---|---|---|")?;
         writeln!(out, "{}", self.lines.join("\n"))?;
         out.write_str(&self.details)
