@@ -10,7 +10,11 @@ use crate::{
 impl Engine {
     /// A run: the one named, or else the latest.
     pub fn run(&self, id: Option<&RunId>) -> Result<Run> {
-        let store = self.existing_store()?.ok_or(EngineError::NoRun)?;
+        let Some(store) = self.existing_store()? else {
+            // An agent that looks for its run should not be told to start one.
+            self.require_outside_workspace()?;
+            return Err(EngineError::NoRun);
+        };
         store.read(|tx| match id {
             Some(id) => tx.run(id),
             None => tx.runs(Page::first(1))?.pop().ok_or(EngineError::NoRun),
