@@ -26,6 +26,10 @@ pub(crate) enum Command {
     Logs(LogsArgs),
     /// Print what a run has integrated, or what a task has changed
     Diff(DiffArgs),
+    /// Print the evidence for a run, its cost and where its time went
+    Report(crate::report::ReportArgs),
+    /// Serve a local page that shows runs live, and steers them
+    Ui(crate::ui::UiArgs),
     /// Approve the plan, the held task or the landing that waits
     Approve(ApproveArgs),
     /// Stop a run's agents and checks, and keep everything for `resume`

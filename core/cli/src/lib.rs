@@ -1,13 +1,15 @@
-//! The terminal and browser views of Cohort.
+#![doc = include_str!("../README.md")]
 
 mod args;
 mod control;
 mod error;
 mod inspect;
 mod person;
+mod report;
 mod run;
 mod setup;
 mod term;
+mod ui;
 mod view;
 
 use std::{process::ExitCode, sync::Arc};
@@ -48,6 +50,8 @@ async fn dispatch(command: Option<Command>, open: &Opener) -> Result {
         Command::Status(args) => inspect::status(&open()?, &args),
         Command::Logs(args) => inspect::logs(&open()?, &args).await,
         Command::Diff(args) => inspect::diff(&open()?, &args).await,
+        Command::Report(args) => report::report(&open()?, &args).await,
+        Command::Ui(args) => ui::serve(&open()?, args).await,
         Command::Approve(args) => control::approve(&open()?, args).await,
         Command::Pause(which) => control::pause(&open()?, &which),
         Command::Cancel(which) => control::cancel(&open()?, &which).await,

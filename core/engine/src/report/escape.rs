@@ -1,6 +1,14 @@
 //! Keeping outside text as text in markdown and in mermaid, within a size.
 
-use super::printable;
+/// `text` with `�` for each control character but line ends and tabs, and each mark that reorders text.
+pub fn printable(text: &str) -> String {
+    let acts = |character: char| match character {
+        '\n' | '\t' => false,
+        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => true,
+        _ => character.is_control(),
+    };
+    text.replace("\r\n", "\n").replace(acts, "\u{fffd}")
+}
 
 /// `text` as one line of markdown of about `bytes` at most, fit for a heading, list item or cell.
 pub(super) fn inline(text: &str, bytes: usize) -> String {
@@ -56,11 +64,11 @@ mod tests {
     fn markup_is_spelled_out() {
         assert_eq!(
             inline(HOSTILE, 200),
-            "1\\. &lt;b&gt;x&lt;/b&gt; \\| \\`y\\` \"\\] --&gt; z ␛\\[2J @\u{2060}all fixes #\u{2060}7"
+            "1\\. &lt;b&gt;x&lt;/b&gt; \\| \\`y\\` \"\\] --&gt; z �\\[2J @\u{2060}all fixes #\u{2060}7"
         );
         assert_eq!(
             label(HOSTILE, 200),
-            "1. #60;b#62;x#60;/b#62; #124; #96;y#96; #34;#93; --#62; z ␛#91;2J #64;all fixes #35;7"
+            "1. #60;b#62;x#60;/b#62; #124; #96;y#96; #34;#93; --#62; z �#91;2J #64;all fixes #35;7"
         );
     }
 

@@ -19,10 +19,10 @@ use petgraph::{algo::toposort, graph::DiGraph};
 use serde::Serialize;
 
 pub use cost::{Cost, Costs, ModelCost};
+pub use escape::printable;
 pub use evidence::{Approval, Attempt, CheckRun, Replan, TaskReport};
 pub use summary::Summary;
 pub use time::{Elapsed, Phase, Stretch, TimeSpent, Times};
-pub use words::printable;
 
 use self::journal::Journal;
 use crate::{

@@ -7,20 +7,8 @@ use cohort_review::{Review, Verdict};
 use super::{Approval, CheckRun, Report, TaskReport};
 use crate::{Approver, CheckPhase, Gate, TaskStatus, text::list};
 
-/// `text` with every control character but line ends and tabs, and every mark that reorders text,
-/// replaced by one that can be seen and does nothing.
-pub fn printable(text: &str) -> String {
-    let visible = |character: char| match character {
-        '\n' | '\t' => character,
-        '\0'..='\x1f' => char::from_u32(0x2400 + u32::from(character)).unwrap_or('\u{fffd}'),
-        '\x7f'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => '\u{fffd}',
-        _ => character,
-    };
-    text.replace("\r\n", "\n").chars().map(visible).collect()
-}
-
 pub(super) fn short(id: &str) -> &str {
-    id.get(..7).unwrap_or(id)
+    id.get(..8).unwrap_or(id)
 }
 
 pub(super) fn counted(count: usize, noun: &str) -> String {
@@ -144,7 +132,7 @@ impl TaskReport {
         }
     }
 
-    /// A verdict in a phrase, such as `security: pass on 1a2b3c4`.
+    /// A verdict in a phrase, such as `security: pass on 1a2b3c4d`.
     pub fn describe(&self, review: &Review) -> String {
         let subject = match review.commit.as_deref() {
             None => "on no commit".to_owned(),

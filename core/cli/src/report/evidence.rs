@@ -1,0 +1,150 @@
+//! The evidence that belongs to a run as a whole, and its accounts.
+
+use cohort_checks::CheckResult;
+use cohort_engine::{CheckRun, Elapsed, OrgNode, Report};
+use maud::{Markup, html};
+
+use super::{Scene, moment, panel};
+
+const SHOWN_ON_PATH: usize = 40;
+
+pub(crate) fn evidence(scene: &Scene) -> Markup {
+    let report = scene.report;
+    html! {
+        div #evidence .columns.two {
+            (panel("gates", "Approvals and notes", gates(scene)))
+            (panel("run-checks", "Checks on the whole", html! {
+                @if report.checks.is_empty() { p.quiet { "None has run." } }
+                @for run in report.checks.iter().rev() { (check_run(run)) }
+            }))
+            (panel("models", "Cost by model", models(report)))
+            (panel("time", "Where the time went", time(scene)))
+            @if !report.domains.is_empty() {
+                (panel("domains", "Domains", html! { dl { @for domain in &report.domains {
+                    dt { (domain.name) } dd { (domain.description.as_deref().unwrap_or_default()) }
+                } } }))
+            }
+            @if let Some(chart) = &report.org_chart {
+                (panel("roles", "Org chart", html! { ul { (role(&chart.root)) } }))
+            }
+        }
+    }
+}
+
+fn gates(scene: &Scene) -> Markup {
+    let report = scene.report;
+    let changes = report
+        .tasks
+        .iter()
+        .filter_map(|task| Some((&task.id, task.describe_judge_change()?)));
+    html! {
+        dl {
+            dt { "Base" } dd { code { (report.base.short()) } " on " (report.base_branch) }
+            dt { "Integrated" } dd { code { (report.tip.short()) } " on " (report.integration_branch) }
+            @if let Some(landing) = &report.landing {
+                dt { "Landed" } dd { code { (landing.commit.short()) } " at " (moment(landing.at)) }
+            }
+        }
+        ul.marked {
+            @for approval in &report.approvals {
+                li { b.done { "✓" } span { (approval) span.quiet { " " (moment(approval.at)) } } }
+            }
+            @for (id, change) in changes {
+                li { b.held { "!" } span { a href=(scene.href(id)) { (id) } " changes the checks that judge it. " (change) } }
+            }
+            @for replan in &report.replans {
+                li { b { "↻" } span.prose {
+                    "Replan " (replan.iteration) ": " (replan.reason)
+                    @for id in &replan.new_task_ids { " " a href=(scene.href(id)) { (id) } }
+                } }
+            }
+            @for note in &report.notes { li { b.held { "!" } span.prose { (note) } } }
+        }
+    }
+}
+
+pub(super) fn check_run(run: &CheckRun) -> Markup {
+    html! {
+        div data-key=(format!("{}-{}", run.at, run.occasion())) {
+            h3 { (run.occasion()) }
+            @for result in &run.result.checks { (check(result)) }
+            @for name in &run.already_red { p { b.held { "! " } (name) " was already red, and does not count" } }
+        }
+    }
+}
+
+fn check(result: &CheckResult) -> Markup {
+    html! {
+        details.check open[!result.passed] {
+            summary {
+                @if result.passed { b.done { "✓ " } } @else { b.failed { "✕ " } }
+                (result.name) " "
+                @if result.flaky { span.badge.held { "flaky" } " " }
+                span.quiet {
+                    @match result.exit_code {
+                        _ if result.passed => "passed",
+                        _ if result.timed_out => "timed out",
+                        Some(code) => { "exited with " (code) }
+                        None => "was killed",
+                    }
+                    " · " (Elapsed(result.duration_ms))
+                    @if result.truncated { " · output cut short" }
+                }
+            }
+            @match result.output_excerpt.trim_end() {
+                "" => p.quiet { "It printed nothing." },
+                output => pre tabindex="0" { (output) },
+            }
+        }
+    }
+}
+
+fn models(report: &Report) -> Markup {
+    html! {
+        table {
+            thead { tr { th { "Model" } th { "Backend" } th { "Role" } th.number { "Tokens" } th.number { "Cost" } } }
+            tbody { @for used in &report.cost.by_model { tr {
+                td { (used.model.as_deref().unwrap_or("not reported")) }
+                td { (used.backend) }
+                td { (used.role) }
+                td.number { @if used.cost.0.tokens > 0 { (used.cost.0.tokens) } @else { "not reported" } }
+                td.number { (used.cost) }
+            } } }
+        }
+    }
+}
+
+fn time(scene: &Scene) -> Markup {
+    let time = &scene.report.time;
+    let path = &time.critical_path;
+    html! {
+        table {
+            thead { tr { th { "Spent on" } th.number { "In all" } th.number { "On the critical path" } } }
+            tbody { @for (phase, ms) in time.spent.iter() { tr {
+                td { i.(phase) {} (phase) }
+                td.number { (Elapsed(ms)) }
+                td.number { (Elapsed(time.on_critical_path.on(phase))) }
+            } } }
+        }
+        @if !path.is_empty() {
+            p {
+                "Critical path: "
+                @for (place, id) in path.iter().take(SHOWN_ON_PATH).enumerate() {
+                    @if place > 0 { " → " }
+                    a href=(scene.href(id)) { (id) }
+                }
+                @if path.len() > SHOWN_ON_PATH { " and " (path.len() - SHOWN_ON_PATH) " more" }
+            }
+        }
+    }
+}
+
+fn role(node: &OrgNode) -> Markup {
+    html! {
+        li {
+            (node.role)
+            @if let Some(domain) = &node.domain { " " span.quiet { (domain) } }
+            @if !node.children.is_empty() { ul { @for child in &node.children { (role(child)) } } }
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Tasks as a table, and one task in full.
+
+use cohort_engine::{Elapsed, TaskReport};
+use cohort_review::{Finding, Review, Verdict};
+use maud::{Markup, html};
+
+use super::{Scene, badge, evidence::check_run, panel};
+
+pub(crate) fn table(scene: &Scene) -> Markup {
+    panel(
+        "tasks",
+        "Tasks",
+        html! {
+            div.scroll { table {
+                thead { tr {
+                    th { "Task" } th { "Status" } th { "Commit" } th { "Checks" } th { "Verdicts" }
+                    th.number { "Attempts" } th.number { "Cost" } th.number { "Time" }
+                } }
+                tbody data-roving { @for task in &scene.listed { (row(scene, task)) } }
+            } }
+        },
+    )
+}
+
+fn row(scene: &Scene, task: &TaskReport) -> Markup {
+    let has_started = !task.timeline.is_empty();
+    html! {
+        tr id={ "line-" (task.id) } {
+            td {
+                a id={ "link-" (task.id) } href=(scene.href(&task.id)) aria-current=[scene.is_selected(task).then_some("true")] { (task.title) }
+                @if task.title != task.id.as_str() { " " code.quiet { (task.id) } }
+            }
+            td { (badge(task)) }
+            td { @if let Some(commit) = &task.commit { code { (commit.short()) } } }
+            td {
+                @if let Some(run) = task.deciding_checks().last() { (run) }
+                @if task.judge_change.is_some() { div { b.held { "Changes its judges" } } }
+            }
+            td { @for review in task.standing_reviews() { div { (task.describe(review)) } } }
+            td.number { (task.attempts.len()) }
+            td.number { @if has_started { (task.cost) } }
+            td.number { @if has_started { (Elapsed(task.time.total())) } }
+        }
+    }
+}
+
+/// What happened to a task, apart from its checks.
+pub(crate) fn story(scene: &Scene, task: &TaskReport) -> Markup {
+    html! {
+        @if let Some(reason) = &task.reason { p.notice.prose { (reason) } }
+        @if let Some(change) = task.describe_judge_change() {
+            p.notice { b { "Changes the checks that judge it. " } (change) }
+        }
+        dl {
+            dt { "Id" } dd { code { (task.id) } }
+            @if !task.depends_on.is_empty() {
+                dt { "After" }
+                dd { @for id in &task.depends_on { a href=(scene.href(id)) { (id) } " " } }
+            }
+            @if let Some(domain) = &task.domain { dt { "Domain" } dd { (domain) } }
+            @if let Some(work) = &task.work {
+                dt { "Commit" }
+                dd {
+                    code { (work.short()) }
+                    @if let Some(merged) = &task.commit { ", merged as " code { (merged.short()) } }
+                }
+            }
+            @if !task.timeline.is_empty() {
+                dt { "Cost" } dd { (task.cost) }
+                dt { "Time" }
+                dd.legend { @for (phase, ms) in task.time.iter() { span { i.(phase) {} (phase) " " (Elapsed(ms)) } } }
+            }
+        }
+        @if !task.attempts.is_empty() {
+            h3 { "Attempts" }
+            ol { @for attempt in &task.attempts { li {
+                (attempt.backend)
+                @for name in attempt.model.iter().chain(&attempt.agent) { " · " (name) }
+                @if let Some(refusal) = &attempt.refusal { p.prose.quiet { b.failed { "✕ " } (refusal) } }
+            } } }
+        }
+        @if !task.summary.trim().is_empty() {
+            h3 { "Its agent says" }
+            p.prose { (task.summary.trim()) }
+        }
+        @if !task.reviews.is_empty() {
+            h3 { "Verdicts" }
+            @for review in task.reviews.iter().rev() { (verdict(task, review)) }
+        }
+        @if !task.notes.is_empty() {
+            h3 { "Notes" }
+            ul { @for note in &task.notes { li.prose { (note) } } }
+        }
+    }
+}
+
+pub(crate) fn checks(task: &TaskReport) -> Markup {
+    html! {
+        @if task.checks.is_empty() { p.quiet { "No check has run on it." } }
+        @for run in task.checks.iter().rev() { (check_run(run)) }
+    }
+}
+
+fn verdict(task: &TaskReport, review: &Review) -> Markup {
+    html! {
+        div.verdict {
+            @if review.opinion.verdict() == Verdict::Pass { b.done { "✓ " } } @else { b.failed { "✕ " } }
+            (task.describe(review))
+            @if let Some(summary) = review.opinion.summary() { p.prose.quiet { (summary) } }
+            @for found in review.opinion.findings() { (finding(review, found)) }
+        }
+    }
+}
+
+pub(super) fn finding(review: &Review, finding: &Finding) -> Markup {
+    html! { p.finding.prose { b { (review.reviewer_id) } " " (finding) } }
+}

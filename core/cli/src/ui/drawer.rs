@@ -1,0 +1,52 @@
+//! The panel that shows one task.
+
+use cohort_engine::{Engine, EventFilter, Result, TaskReport, TaskStatus};
+use maud::{Markup, html};
+
+use super::{
+    actions::{Action, button},
+    page::{Place, Tab, log},
+};
+use crate::report::{Scene, badge, diff, tasks};
+
+pub(super) async fn drawer(
+    engine: &Engine,
+    scene: &Scene<'_>,
+    task: &TaskReport,
+    place: &Place,
+) -> Result<Markup> {
+    let run = &scene.report.summary.run_id;
+    let body = match place.tab {
+        Tab::Summary => {
+            let prompt = engine.task(run, &task.id)?.card.prompt;
+            html! { (tasks::story(scene, task)) h3 { "Instructions" } p.prose.quiet { (prompt) } }
+        }
+        Tab::Log => log(engine, run, &EventFilter::Task(task.id.clone()))?,
+        Tab::Checks => tasks::checks(task),
+        Tab::Diff => {
+            let mut reviews = task.standing_reviews();
+            reviews.retain(|review| task.is_current(review));
+            let patch = engine.diff(run, Some(&task.id), diff::MOST_BYTES).await;
+            diff::diff(&patch, &reviews)
+        }
+    };
+    Ok(html! {
+        aside #drawer aria-label={ "Task " (task.id) } tabindex="-1" {
+            header {
+                div { h1 { (task.title) } p { (badge(task)) @if let Some(phase) = task.phase { span.quiet { " " (phase) } } } }
+                div.controls {
+                    @if task.status == TaskStatus::Failed && scene.report.state != "cancelled" {
+                        (button(run, Action::Retry { task: Some(task.id.clone()) }, "Retry"))
+                    }
+                    a #close .button href=(place.of_view(place.view)) aria-keyshortcuts="Escape" { "Close" }
+                }
+            }
+            nav.tabs aria-label="About the task" {
+                @for tab in Tab::ALL {
+                    a href=(place.of_task(&task.id, tab)) aria-current=[(tab == place.tab).then_some("page")] { (format!("{tab:?}")) }
+                }
+            }
+            div.body data-key=(format!("{}-{:?}", task.id, place.tab)) data-follow[place.tab == Tab::Log] tabindex="0" { (body) }
+        }
+    })
+}

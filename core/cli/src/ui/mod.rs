@@ -1,0 +1,132 @@
+//! `cohort ui`: a page on the loopback address that shows runs and steers them.
+
+mod actions;
+mod drawer;
+mod guard;
+mod needs;
+mod page;
+
+use std::{
+    convert::Infallible,
+    net::Ipv4Addr,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use axum::{
+    Router,
+    extract::State,
+    http::header::CONTENT_TYPE,
+    middleware,
+    response::{IntoResponse, Sse, sse},
+    routing::{get, post},
+};
+use clap::Args;
+use cohort_engine::{Changes, Engine, RunId};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+    task::JoinSet,
+    time::sleep,
+};
+
+use self::guard::Guard;
+use crate::{
+    error::{CliError, Exit, Result},
+    report::STYLE,
+    term,
+};
+
+/// The least time between two announcements of a change.
+const CALM: Duration = Duration::from_millis(200);
+
+#[derive(Debug, Args)]
+pub(crate) struct UiArgs {
+    /// The run to open [default: whichever is the latest]
+    run: Option<RunId>,
+    /// The port to listen on [default: any that is free]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+}
+
+struct App {
+    engine: Engine,
+    guard: Guard,
+    /// The runs that this process carries on after an action.
+    supervisors: Mutex<JoinSet<()>>,
+}
+
+pub(crate) async fn serve(engine: &Engine, args: UiArgs) -> Result {
+    let run = args.run.map(|id| engine.run(Some(&id))).transpose()?;
+    let port = args.port.unwrap_or(0);
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+        .await
+        .map_err(|error| {
+            CliError::rejected(format!(
+                "cannot listen on port {port}: {error}. Leave out --port to get a free one"
+            ))
+        })?;
+    let app = Arc::new(App {
+        engine: engine.clone(),
+        guard: Guard::new(listener.local_addr()?.port())?,
+        supervisors: Mutex::default(),
+    });
+    let (mut interrupt, mut terminate) = (
+        signal(SignalKind::interrupt())?,
+        signal(SignalKind::terminate())?,
+    );
+
+    let of_run = run
+        .map(|run| format!("&run={}", run.id))
+        .unwrap_or_default();
+    term::out(format_args!("{}{of_run}", app.guard.address()));
+    term::err("Open this address. Whoever has it can approve work. Ctrl-C closes the page.");
+    let served = tokio::select! {
+        served = axum::serve(listener, router(&app)).into_future() => served,
+        _ = interrupt.recv() => Ok(()),
+        _ = terminate.recv() => Ok(()),
+    };
+    app.stop_supervising().await;
+    engine.shutdown().await;
+    served?;
+    Ok(Exit::Done)
+}
+
+fn router(app: &Arc<App>) -> Router {
+    let style = async || {
+        (
+            [(CONTENT_TYPE, "text/css")],
+            [STYLE, include_str!("app.css")].concat(),
+        )
+    };
+    let script = async || ([(CONTENT_TYPE, "text/javascript")], include_str!("app.js"));
+    Router::new()
+        .route("/", get(page::whole))
+        .route("/view", get(page::view))
+        .route("/changes", get(changes))
+        .route("/act", post(actions::act))
+        .route("/app.css", get(style))
+        .route("/app.js", get(script))
+        .layer(middleware::from_fn_with_state(app.clone(), guard::admit))
+        .with_state(app.clone())
+}
+
+/// An event whenever the project's state has changed. It says no more than that.
+async fn changes(State(app): State<Arc<App>>) -> impl IntoResponse {
+    let events = futures::stream::unfold((app, None::<Changes>), async |(app, mut changes)| {
+        sleep(CALM).await;
+        match &mut changes {
+            Some(changes) => changes.next().await,
+            None => {
+                // Listening would create the store, which looking must not.
+                while app.engine.run(None).is_err() {
+                    sleep(CALM).await;
+                }
+                changes = Some(app.engine.changes().ok()?);
+            }
+        }
+        let event = sse::Event::default().data("changed");
+        Some((Ok::<_, Infallible>(event), (app, changes)))
+    });
+    Sse::new(events).keep_alive(sse::KeepAlive::default())
+}

@@ -1,0 +1,271 @@
+//! The page for an address. All its state is in the query, so links, reloads and Back just work.
+
+use std::sync::Arc;
+
+use axum::{
+    extract::{Query, State},
+    http::StatusCode,
+    response::Html,
+};
+use cohort_engine::{Engine, EngineError, EventFilter, Page, Result, RunId, TaskReport};
+use cohort_worker::TaskId;
+use maud::{DOCTYPE, Markup, html};
+use serde::Deserialize;
+
+use super::{App, drawer::drawer, needs};
+use crate::{
+    report::{Scene, clip, diff, evidence, finish, glance, graph, moment, panel, tasks, timeline},
+    term::{Line, Tone},
+    view::journal,
+};
+
+const MOST_LISTED: usize = 1_000;
+const LOG_EVENTS: u32 = 500;
+const SHOWN_RUNS: u32 = 200;
+const ICON: &str = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'%3E\
+    %3Cpath d='M12 4A5.500 5.500 0 1 0 12 12' fill='none' stroke='%232f5fe0' stroke-width='3'/%3E%3C/svg%3E";
+
+/// What an address asks for.
+#[derive(Debug, Deserialize)]
+pub(super) struct Place {
+    #[serde(skip)]
+    pass: String,
+    run: Option<RunId>,
+    #[serde(default)]
+    pub(super) view: View,
+    task: Option<TaskId>,
+    #[serde(default)]
+    pub(super) tab: Tab,
+    /// The filter's text. The script adds it to each request, and links leave it out.
+    #[serde(default)]
+    find: String,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+pub(super) enum View {
+    #[default]
+    Overview,
+    Tasks,
+    Evidence,
+    Changes,
+    Log,
+    Runs,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+pub(super) enum Tab {
+    #[default]
+    Summary,
+    Log,
+    Diff,
+    Checks,
+}
+
+impl View {
+    const ALL: [Self; 6] = [
+        Self::Overview,
+        Self::Tasks,
+        Self::Evidence,
+        Self::Changes,
+        Self::Log,
+        Self::Runs,
+    ];
+}
+
+impl Tab {
+    pub(super) const ALL: [Self; 4] = [Self::Summary, Self::Log, Self::Diff, Self::Checks];
+}
+
+impl Place {
+    pub(super) fn of_view(&self, view: View) -> String {
+        let run = self.run.as_ref().map(|id| format!("&run={id}"));
+        format!("?{}{}&view={view:?}", self.pass, run.unwrap_or_default())
+    }
+
+    pub(super) fn of_task(&self, task: &TaskId, tab: Tab) -> String {
+        format!("{}{task}", self.task_link(tab))
+    }
+
+    fn task_link(&self, tab: Tab) -> String {
+        format!("{}&tab={tab:?}&task=", self.of_view(self.view))
+    }
+
+    fn finds(&self, task: &TaskReport) -> bool {
+        let domain = task.domain.as_deref().unwrap_or_default();
+        let text =
+            format!("{} {} {} {domain}", task.id, task.title, task.standing()).to_lowercase();
+        self.find
+            .to_lowercase()
+            .split_whitespace()
+            .all(|word| text.contains(word))
+    }
+}
+
+type Reply = Result<Html<String>, (StatusCode, String)>;
+
+pub(super) async fn whole(State(app): State<Arc<App>>, Query(place): Query<Place>) -> Reply {
+    let (content, pass) = (draw(app.clone(), place).await?, app.guard.pass());
+    Ok(Html(finish(html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { "Cohort" }
+                link rel="icon" href=(ICON);
+                link rel="stylesheet" href={ "/app.css?" (pass) };
+                script type="module" src={ "/app.js?" (pass) } {}
+            }
+            body { (content) div #alerts role="alert" { p #offline hidden {} p #refusal hidden {} } }
+        }
+    })))
+}
+
+/// The part of the page that changes.
+pub(super) async fn view(State(app): State<Arc<App>>, Query(place): Query<Place>) -> Reply {
+    Ok(Html(finish(draw(app, place).await?)))
+}
+
+async fn draw(app: Arc<App>, mut place: Place) -> Result<Markup, (StatusCode, String)> {
+    app.guard.pass().clone_into(&mut place.pass);
+    // A large report takes a while, and this runtime may be supervising agents.
+    let runtime = tokio::runtime::Handle::current();
+    let drawing =
+        tokio::task::spawn_blocking(move || runtime.block_on(content(&app.engine, &place)));
+    match drawing.await {
+        Ok(Ok(markup)) => Ok(markup),
+        Ok(Err(EngineError::NoRun)) => Ok(html! {
+            div #app data-title="Cohort" { main { (panel("empty", "No run yet", html! {
+                p { "Start one with " code { "cohort run \"OBJECTIVE\"" } ", and it will show here." }
+            })) } }
+        }),
+        Ok(Err(error)) => Err((StatusCode::CONFLICT, error.to_string())),
+        Err(error) => Err((StatusCode::INTERNAL_SERVER_ERROR, error.to_string())),
+    }
+}
+
+async fn content(engine: &Engine, place: &Place) -> Result<Markup> {
+    let report = engine.report(place.run.as_ref())?;
+    let run = &report.summary.run_id;
+    let mut listed: Vec<_> = report
+        .tasks
+        .iter()
+        .filter(|task| place.finds(task))
+        .collect();
+    let found = listed.len();
+    listed.truncate(MOST_LISTED);
+    let scene = Scene {
+        report: &report,
+        task_link: place.task_link(place.tab),
+        selected: place.task.as_ref(),
+        listed,
+    };
+    let body = match place.view {
+        View::Overview => html! { (graph::graph(&scene)) (timeline::timeline(&scene)) },
+        View::Tasks => tasks::table(&scene),
+        View::Evidence => evidence::evidence(&scene),
+        View::Changes => {
+            let patch = engine.diff(run, None, diff::MOST_BYTES).await;
+            panel("changes", "Integrated changes", diff::diff(&patch, &[]))
+        }
+        View::Log => panel(
+            "journal",
+            "Log",
+            html! {
+                div.scroll.tall data-follow tabindex="0" { (log(engine, run, &EventFilter::Steps)?) }
+            },
+        ),
+        View::Runs => panel("runs", "Runs", runs(engine, run, place)?),
+    };
+    let drawer = match report
+        .tasks
+        .iter()
+        .find(|task| Some(&task.id) == scene.selected)
+    {
+        Some(task) => drawer(engine, &scene, task, place).await?,
+        None => html! {},
+    };
+    let needs = needs::needs(engine, &scene, place).await?;
+    let has_list = matches!(place.view, View::Overview | View::Tasks);
+    Ok(html! {
+        div #app data-title=(glance::title(&report)) data-moving[needs::is_moving(&report)] {
+            main {
+                (glance::heading(&report, needs::controls(&report)))
+                (needs)
+                (glance::cards(&scene))
+                nav #views .tabs aria-label="Views" {
+                    @for view in View::ALL {
+                        a href=(place.of_view(view)) aria-current=[(view == place.view).then_some("page")] { (format!("{view:?}")) }
+                    }
+                    span.quiet {
+                        @if has_list && scene.listed.len() < report.tasks.len() {
+                            "Listing " (scene.listed.len()) " of " (report.tasks.len())
+                            @if found > MOST_LISTED { ". Filter to see the rest" }
+                        }
+                    }
+                    input #find type="search" hidden[!has_list] placeholder="Filter tasks  /" aria-label="Filter tasks by name, status or domain";
+                }
+                (body)
+            }
+            (drawer)
+        }
+    })
+}
+
+fn runs(engine: &Engine, current: &RunId, place: &Place) -> Result<Markup> {
+    let runs = engine.runs(Page::first(SHOWN_RUNS))?;
+    Ok(html! {
+        div.scroll { table {
+            thead { tr { th { "Run" } th { "State" } th { "Started" } th.number { "Tasks done" } th.number { "Cost" } } }
+            tbody data-roving { @for run in &runs {
+                @let status = engine.status(Some(&run.id), Page::first(0))?;
+                tr id=(run.id) {
+                    td {
+                        a href={ "?" (place.pass) "&run=" (run.id) } aria-current=[(run.id == *current).then_some("true")] {
+                            (clip(run.objective.as_deref().unwrap_or(run.id.as_str()), 100))
+                        }
+                    }
+                    td { span.badge.(glance::tone(status.state)) { (status.state.replace('_', " ")) } }
+                    td { (moment(run.created_at)) }
+                    td.number { (status.counts.done) " of " (status.counts.total) }
+                    td.number { (status.spend) }
+                }
+            } }
+        } }
+    })
+}
+
+/// The latest events, in the words of `cohort logs`.
+pub(super) fn log(engine: &Engine, run: &RunId, filter: &EventFilter) -> Result<Markup> {
+    let mut entries = engine.events(run, filter, None, LOG_EVENTS)?;
+    if let EventFilter::Task(_) = filter {
+        entries.iter_mut().for_each(|entry| entry.task_id = None);
+    }
+    Ok(html! {
+        div.lines {
+            @if entries.is_empty() { p.quiet { "Nothing has happened yet." } }
+            @if entries.len() == LOG_EVENTS as usize { p.quiet { "Earlier events are in `cohort logs`." } }
+            @for entry in &entries {
+                @if let Some(line) = journal::in_full(entry) {
+                    div.(class(line.tone)) data-key=(entry.seq) { (line.text) }
+                }
+            }
+        }
+    })
+}
+
+/// Lines that were worded for a terminal.
+pub(super) fn lines(lines: &[Line]) -> Markup {
+    html! { @for line in lines { div.(class(line.tone)) { (line.text.strip_prefix("  ").unwrap_or(&line.text)) } } }
+}
+
+fn class(tone: Tone) -> &'static str {
+    match tone {
+        Tone::Plain => "plain",
+        Tone::Heading => "title",
+        Tone::Quiet => "quiet",
+        Tone::Good => "done",
+        Tone::Warning => "held",
+        Tone::Bad => "failed",
+    }
+}
