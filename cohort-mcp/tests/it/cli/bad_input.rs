@@ -122,6 +122,7 @@ fn a_base_that_is_red_is_mended_and_resumed() {
     ```
     bad.txt
     ```
+    If the fix is in ROOT/plan.json, run that again: `cohort resume` keeps the plan as it was.
     --- exit 2
     ");
     assert_eq!(
@@ -142,7 +143,10 @@ fn no_opencode() {
     }
     project.sandbox.set("PATH", bin);
     project.suite("quick", "true");
-    assert_snapshot!(refusal(&project, chain(&["one"])), @r"error: OpenCode was not found: cannot run `opencode`. Install it with `npm install -g opencode-ai`, or set opencode_binary_path in providers.yaml.");
+    assert_snapshot!(refusal(&project, chain(&["one"])), @r"
+    error: OpenCode was not found: cannot run `opencode`. Install it with `npm install -g opencode-ai`, or set opencode_binary_path in providers.yaml.
+    If the fix is in ROOT/plan.json, run that again: `cohort resume` keeps the plan as it was.
+    ");
 }
 
 #[test]
@@ -152,10 +156,16 @@ fn no_usable_model() {
     project.suite("quick", "true");
     let mut plan = chain(&["one"]);
     plan["tasks"][0]["model"] = json!("mock/absent");
-    assert_snapshot!(refusal(&project, plan), @r"error: the backend opencode has no usable model mock/absent; it offers: mock/m, mock/cheap, mock/free, mock/unpriced. Log in to its provider, or correct the card's model or routing in .cohort/config/models.yaml");
+    assert_snapshot!(refusal(&project, plan), @r"
+    error: the backend opencode has no usable model mock/absent; it offers: mock/m, mock/cheap, mock/free, mock/unpriced. Log in to its provider, or correct the card's model or routing in .cohort/config/models.yaml
+    If the fix is in ROOT/plan.json, run that again: `cohort resume` keeps the plan as it was.
+    ");
     assert!(model.requests().is_empty());
 
     let project = crate::support::project();
     project.suite("quick", "true");
-    assert_snapshot!(refusal(&project, chain(&["one"])), @r"error: OpenCode has no model set up. Run `opencode auth login`, add a provider to providers.yaml, or set routing.default in models.yaml.");
+    assert_snapshot!(refusal(&project, chain(&["one"])), @r"
+    error: OpenCode has no model set up. Run `opencode auth login`, add a provider to providers.yaml, or set routing.default in models.yaml.
+    If the fix is in ROOT/plan.json, run that again: `cohort resume` keeps the plan as it was.
+    ");
 }

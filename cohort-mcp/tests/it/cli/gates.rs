@@ -299,7 +299,7 @@ fn with_a_cheat() -> (Project, String) {
 fn only_a_person_approves_a_held_task() {
     let (project, plan) = with_a_cheat();
     let held = transcript(&project, &["run", "--yes", "--plan", &plan]);
-    assert_snapshot!(held[held.find("\nTask cheat").expect(&held)..], @r"
+    assert_snapshot!(held[held.find("Task cheat").expect(&held)..], @r"
     Task cheat changes the checks that judge it
       Commit: ID
       Evidence: it edits tests/check.sh; the check script tests/check.sh is weakened or rewritten; the base's tests fail on the new code: quick; the new tests pass on the base

@@ -61,7 +61,7 @@ fn steady(project: &Project, text: &str) -> String {
         (r"\((\d+m)?\d+s\)", "(Ns)"),
         (r"\b[0-9a-f]{7,40}\b", "ID"),
         // Whether agents can be confined depends on the machine.
-        (r"(?m)^.*\b(un)?confine.*\n", ""),
+        (r"(?m)^  confinement: .*\n", ""),
         (r"(?m)^Notes\n\n", ""),
         (r"(?m) +$", ""),
     ];

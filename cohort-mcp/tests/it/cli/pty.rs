@@ -15,7 +15,7 @@ use rustix::{
     fs::{Mode, OFlags},
     io::{FdFlags, fcntl_setfd},
     pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt},
-    termios::{Winsize, tcsetwinsize},
+    termios::{LocalModes, OptionalActions, Winsize, tcgetattr, tcsetattr, tcsetwinsize},
 };
 
 pub(super) const ROWS: u16 = 12;
@@ -58,6 +58,10 @@ impl Terminal {
             },
         )
         .unwrap();
+        // Otherwise Ctrl-C throws away output that the reader has not come to yet.
+        let mut modes = tcgetattr(&device).unwrap();
+        modes.local_modes |= LocalModes::NOFLSH;
+        tcsetattr(&device, OptionalActions::Now, &modes).unwrap();
         let end = || device.try_clone().unwrap();
         command
             .env("TERM", "xterm")
@@ -153,7 +157,13 @@ pub(super) fn lasting(output: &str) -> String {
         }
         None => part.to_owned(),
     };
-    without_colour(&output.split("\r\x1b[J").map(keep).collect::<String>())
+    without_colour(
+        &output
+            .replace("^C", "")
+            .split("\r\x1b[J")
+            .map(keep)
+            .collect::<String>(),
+    )
 }
 
 pub(super) fn without_colour(text: &str) -> String {

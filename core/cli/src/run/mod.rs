@@ -12,7 +12,7 @@ use cohort_engine::{
 use self::{gates::Gatekeeper, interrupt::Interrupt, progress::Progress};
 use crate::{
     args::{Manner, ResumeArgs, RunArgs},
-    error::{CliError, Result},
+    error::{CliError, Exit, Result},
     inspect::print_status_object,
     term::{Line, Stream, Tone},
     view::summary::{self, Extent},
@@ -36,7 +36,14 @@ pub(crate) async fn start(engine: &Engine, args: RunArgs) -> Result {
             }
             _ => error.into(),
         })?;
-    attend(engine, &run.id, 0, args.manner).await
+    let outcome = attend(engine, &run.id, 0, args.manner).await;
+    outcome.map_err(|error| match &args.plan {
+        Some(path) if error.exit == Exit::Rejected => CliError::rejected(format!(
+            "{error}\nIf the fix is in {}, run that again: `cohort resume` keeps the plan as it was.",
+            path.display()
+        )),
+        _ => error,
+    })
 }
 
 pub(crate) async fn resume(engine: &Engine, args: ResumeArgs) -> Result {

@@ -127,10 +127,9 @@ fn last_action(engine: &Engine, id: &RunId, filter: &EventFilter) -> Result<Stri
 
 fn phase(worker: &Worker) -> &'static str {
     match worker.state {
-        State::Created
-        | State::WorktreeProvisioning
-        | State::WorktreeReady
-        | State::SessionStarting => "starting",
+        State::Created | State::WorktreeProvisioning | State::SessionStarting => "starting",
+        // It stays here only while every agent's seat is taken.
+        State::WorktreeReady => "waiting",
         State::Running if worker.turns > 0 => "repairing",
         State::Running => "working",
         State::Completed | State::Verifying => "checking",

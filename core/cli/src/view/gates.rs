@@ -3,7 +3,7 @@
 use cohort_engine::{Card, Decision, Engine, Gate, Page, Proposal, Result, Run, RunId, TaskStatus};
 use cohort_worker::TaskId;
 
-use super::{activity, count, gist, hanging, joined, rest, section};
+use super::{activity, count, gist, hanging, joined, rest, section, title};
 use crate::term::{Line, Tone};
 
 /// How many of a plan's tasks are shown. Its commands are all shown, however many.
@@ -86,11 +86,7 @@ fn card(card: &Card, default_reviewers: &[String]) -> [Line; 2] {
         .map(|(name, value)| format!("{name} {value}"))
         .collect();
     [
-        item(format!(
-            "{}: {}",
-            card.id,
-            gist(card.title.as_ref().unwrap_or(&card.prompt))
-        )),
+        item(format!("{}: {}", card.id, title(card))),
         Line::new(
             Tone::Quiet,
             format!("      {}", hanging(&facts.join("; "), 6)),

@@ -8,6 +8,8 @@ pub(crate) mod summary;
 
 use std::fmt::Display;
 
+use cohort_engine::Card;
+
 use crate::term::{self, Line, Tone};
 
 /// `1 task`, `2 tasks`.
@@ -37,6 +39,12 @@ fn gist(text: &str) -> String {
 /// The first line of `text` that says something, cut to stand beside a name.
 fn caption(text: &str) -> String {
     opening(text, 100)
+}
+
+/// What a task is about: its title, or else the start of its prompt.
+fn title(card: &Card) -> String {
+    let title = card.title.as_ref().filter(|title| !title.trim().is_empty());
+    caption(title.unwrap_or(&card.prompt))
 }
 
 fn opening(text: &str, columns: usize) -> String {

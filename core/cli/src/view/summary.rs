@@ -4,7 +4,7 @@ use cohort_engine::{
     Engine, Page, Result, Run, RunId, RunState, Status, Task, TaskCounts, TaskStatus,
 };
 
-use super::{activity, caption, gist, hanging, joined, journal, next, rest, section};
+use super::{activity, gist, hanging, joined, journal, next, rest, section, title};
 use crate::term::{Line, Tone};
 
 /// How many tasks of one kind are listed. The first lines must stay on the screen.
@@ -150,8 +150,10 @@ fn progress(counts: &TaskCounts, is_working: bool) -> String {
 fn listed(tasks: &[Task], total: usize) -> Vec<Line> {
     let width = activity::id_width(tasks);
     let line = |task: &Task| {
-        let name = || caption(task.card.title.as_ref().unwrap_or(&task.card.prompt));
-        let about = task.reason.as_deref().map_or_else(name, gist);
+        let about = task
+            .reason
+            .as_deref()
+            .map_or_else(|| title(&task.card), gist);
         let text = format!("  {:width$}  {about}", task.card.id);
         Line::new(journal::task_tone(task.status), text)
     };
