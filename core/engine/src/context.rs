@@ -159,7 +159,10 @@ impl Context {
                 | EngineError::Setup(_)
                 | EngineError::Check(_)
         );
-        if !may_pass || *retries >= self.engine.config().orchestrator.worker.infra_retry_max {
+        if !may_pass
+            || error.is_disk_full()
+            || *retries >= self.engine.config().orchestrator.worker.infra_retry_max
+        {
             return Err(error);
         }
         let wait = BACKOFF[(*retries as usize).min(BACKOFF.len() - 1)];

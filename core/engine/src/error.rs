@@ -2,7 +2,7 @@
 
 use std::{io, path::PathBuf};
 
-use cohort_worker::{TaskId, WorkerId};
+use cohort_worker::{BackendError, TaskId, WorkerId};
 
 use crate::{BatchId, Budget, Gate, PlanErrors, Refusal, RunId};
 
@@ -106,7 +106,7 @@ pub enum EngineError {
     Git(#[from] cohort_git::GitError),
     /// An agent backend failed.
     #[error(transparent)]
-    Backend(#[from] cohort_worker::BackendError),
+    Backend(#[from] BackendError),
     /// An agent file is not valid.
     #[error(transparent)]
     AgentFile(#[from] cohort_worker::AgentFileError),
@@ -126,11 +126,20 @@ impl EngineError {
         match self {
             Self::DiskFull => true,
             Self::Git(error) => error.is_disk_full(),
+            Self::Backend(
+                BackendError::Infrastructure(cause) | BackendError::Unusable { cause, .. },
+            ) => speaks_of_a_full_disk(cause),
             Self::Io { source, .. } => source.kind() == io::ErrorKind::StorageFull,
             Self::Store(error) => error.sqlite_error_code() == Some(rusqlite::ErrorCode::DiskFull),
             _ => false,
         }
     }
+}
+
+pub(crate) fn speaks_of_a_full_disk(output: &str) -> bool {
+    ["No space left on device", "ENOSPC", "disk is full"]
+        .iter()
+        .any(|sign| output.contains(sign))
 }
 
 impl From<Refusal> for EngineError {

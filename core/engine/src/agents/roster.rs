@@ -87,11 +87,6 @@ impl Roster {
 }
 
 impl Engine {
-    /// The agent that a task with no preferences would get.
-    pub async fn default_casting(&self) -> Result<Casting> {
-        self.casting(Job::Task(None)).await
-    }
-
     /// The agent that `job` is routed to. It starts the backend, and spends no token.
     pub async fn casting(&self, job: Job<'_>) -> Result<Casting> {
         match job {

@@ -36,6 +36,7 @@ impl Context {
             State::VerificationFailed(failure)
                 if worker.turns > self.engine.config().orchestrator.worker.max_repairs =>
             {
+                self.save(id).await?;
                 let attempts = if worker.turns == 1 {
                     "1 attempt".to_owned()
                 } else {

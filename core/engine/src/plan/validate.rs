@@ -222,12 +222,15 @@ impl Declared<'_> {
         } else if let Err(error) = PathSet::new(&card.file_ownership) {
             issues.push(format!("fileOwnership: {error}"));
         }
-        issues.extend(undeclared(
-            "contractRefs",
-            &card.contract_refs,
-            &self.contracts,
-            "contracts",
-        ));
+        // With no contracts declared, a card's may be in project memory, which its prompt has too.
+        if !self.contracts.is_empty() {
+            issues.extend(undeclared(
+                "contractRefs",
+                &card.contract_refs,
+                &self.contracts,
+                "contracts",
+            ));
+        }
         issues.extend(undeclared(
             "checkSuites",
             &card.check_suites,

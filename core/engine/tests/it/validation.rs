@@ -26,6 +26,7 @@ fn every_problem_is_named_at_once() {
             {"id": "d", "prompt": " ", "fileOwnership": ["../x"], "contractRefs": ["api"], "checkSuites": ["smoke"], "domain": "web"},
         ],
         "domains": [{"id": "core", "name": "Core"}],
+        "contracts": [{"id": "db", "name": "Database", "description": "The tables."}],
         "suites": {"empty": []},
     })).unwrap();
     insta::assert_snapshot!(plan.validate(&Plan::default(), &["full"]).unwrap_err(), @r#"
