@@ -14,6 +14,7 @@ pub struct Host {
     pub launcher: Arc<dyn Launcher>,
     /// An existing folder outside the project for the backend's own files. It outlives the
     /// process, other processes use it too, and agents can read it, so it is no place for a key.
+    /// When no worker is open, `cohort gc` empties it but for `*.lock` files and locked folders.
     pub scratch: PathBuf,
 }
 

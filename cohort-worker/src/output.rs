@@ -11,23 +11,31 @@ const MAX_LINE_BYTES: u64 = 64 << 10;
 pub(crate) struct Tail {
     bytes: VecDeque<u8>,
     limit: usize,
+    is_cut: bool,
 }
 
 impl Tail {
     pub(crate) fn new(limit: usize) -> Self {
-        let bytes = VecDeque::new();
-        Self { bytes, limit }
+        Self {
+            bytes: VecDeque::new(),
+            limit,
+            is_cut: false,
+        }
     }
 
     pub(crate) fn push(&mut self, bytes: &[u8]) {
         self.bytes.extend(bytes);
         let excess = self.bytes.len().saturating_sub(self.limit);
         self.bytes.drain(..excess);
+        self.is_cut |= excess > 0;
     }
 
+    /// After a cut it starts with a whole word, since half of a key could no longer be masked.
     pub(crate) fn text(&mut self) -> String {
         let text = String::from_utf8_lossy(self.bytes.make_contiguous());
-        text.trim().to_owned()
+        let cut = text.trim_end().split_once(char::is_whitespace);
+        let whole = cut.filter(|_| self.is_cut).map_or(&*text, |(_, rest)| rest);
+        whole.trim().to_owned()
     }
 }
 

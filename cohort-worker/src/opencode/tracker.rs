@@ -26,6 +26,8 @@ pub(super) struct Tracker<'a> {
     reported: HashSet<String>,
     /// The tool of each call, since a request for permission gives only the call.
     tools: HashMap<String, String>,
+    /// The sub-agents that the session's unfinished step has started.
+    awaited: HashSet<String>,
     own_steps: u32,
     unpriced: bool,
     total: Usage,
@@ -58,6 +60,7 @@ impl<'a> Tracker<'a> {
             messages: HashSet::new(),
             reported: HashSet::new(),
             tools: HashMap::new(),
+            awaited: HashSet::new(),
             own_steps: 0,
             unpriced: earlier.tokens() > 0 && earlier.cost_usd.is_none(),
             total: earlier,
@@ -89,6 +92,10 @@ impl<'a> Tracker<'a> {
             _ => {}
         }
         Ok(())
+    }
+
+    pub(super) fn awaited_sub_agents(&self) -> &HashSet<String> {
+        &self.awaited
     }
 
     pub(super) fn tool_of(&self, request: &Value) -> &str {
@@ -169,6 +176,14 @@ impl<'a> Tracker<'a> {
             let said = text(&part["text"]).trim();
             if !said.is_empty() && self.reported.insert(id.into()) {
                 self.sink.emit(Event::Message(said.into()));
+            }
+        }
+        if part["sessionID"] == self.session.id.as_str() {
+            if part["type"] == "step-finish" {
+                self.awaited.clear();
+            } else if tool == "task" && status == "running" {
+                let sub_agent = state["metadata"]["sessionId"].as_str();
+                self.awaited.extend(sub_agent.map(str::to_owned));
             }
         }
         if part["type"] != "tool" {

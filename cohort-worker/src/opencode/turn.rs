@@ -20,6 +20,8 @@ use crate::{BackendError, Event, EventSink, Prompt, Reply, Session, Usage};
 /// How long a server may take to end a turn, before it is stopped itself.
 const ABORT_PATIENCE: Duration = Duration::from_secs(60);
 const ABORT_INTERVAL: Duration = Duration::from_millis(200);
+/// How long an abort is put off for [`finish_step`].
+const STEP_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(super) struct Turn {
     pub(super) session: Session,
@@ -130,6 +132,7 @@ impl Turn {
             reason = self.follow(instance, tracker, sink) => reason,
             () = stop => BackendError::Aborted,
         };
+        let _ = timeout(STEP_PATIENCE, finish_step(instance, tracker)).await;
         // An abort that arrives before the turn has begun is lost, so it is sent until it works.
         let insist = async {
             let path = format!("/session/{}/abort", self.id());
@@ -177,5 +180,26 @@ impl Turn {
 
     fn id(&self) -> &str {
         self.session.id.as_str()
+    }
+}
+
+/// OpenCode counts a step only once its tools have returned, and never if it is aborted. Stopping
+/// the sub-agents first gets the call that started them into the total.
+async fn finish_step(instance: &Instance, tracker: &mut Tracker<'_>) {
+    let mut events = instance.events.lock().await;
+    while !tracker.awaited_sub_agents().is_empty() {
+        for id in tracker.awaited_sub_agents() {
+            let path = format!("/session/{id}/abort");
+            let _ = instance.client.post(&path, ().into()).await;
+        }
+        let listen = async {
+            while !tracker.awaited_sub_agents().is_empty() {
+                let _ = tracker.see(&events.recv().await?);
+            }
+            Some(())
+        };
+        if timeout(ABORT_INTERVAL, listen).await == Ok(None) {
+            return;
+        }
     }
 }
