@@ -66,7 +66,7 @@ impl Context {
         }
     }
 
-    /// `None` means that the worker's own workspace is lent out and will come back.
+    /// `None` means that the workspace which the worker is to get will soon be free.
     fn claim_desk(&self, tx: &Tx, id: &WorkerId) -> Result<Option<(Worker, Desk)>> {
         let (own, slots) = (tx.worker(id)?.desk, tx.slots()?);
         let unprepared = |slot| Desk {
@@ -101,6 +101,9 @@ impl Context {
         let desk = match (desk, free.or(borrowable)) {
             (Some(desk), _) => desk,
             (None, Some(slot)) => unprepared(slot.index),
+            (None, None) if slots.len() >= self.pool_size() && self.is_saving(tx)? => {
+                return Ok(None);
+            }
             (None, None) => unprepared(tx.add_slot()?),
         };
         tx.pin_slot(desk.slot, id)?;
@@ -111,6 +114,21 @@ impl Context {
             worker.desk = Some(desk);
         })?;
         Ok(Some((worker, desk)))
+    }
+
+    /// Whether some workspace is held only until a finished turn is saved. That needs no seat, so
+    /// whoever has one can wait for it.
+    fn is_saving(&self, tx: &Tx) -> Result<bool> {
+        for id in tx.slots()?.iter().filter_map(|slot| slot.worker.as_ref()) {
+            let holder = tx.worker(id)?;
+            if holder.mode == Mode::Automatic
+                && matches!(holder.state, State::Completed | State::Verifying)
+                && self.locks().is_held(Guarded::Worker(id))
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn pool_size(&self) -> usize {

@@ -8,8 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{Site, copies};
 use crate::{
-    Activity, EngineError, Result, RunState, context::Context, error::At, ids::digest,
-    layout::Pool, store::About,
+    Activity, EngineError, Result, RunState,
+    context::Context,
+    error::{At, speaks_of_a_full_disk},
+    ids::digest,
+    layout::Pool,
+    store::About,
 };
 
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
@@ -152,9 +156,7 @@ impl Context {
 
     /// A command that failed on a full disk says nothing about the work.
     pub(crate) fn require_disk_space(&self, output: &str) -> Result<()> {
-        let says_so = ["No space left on device", "ENOSPC"]
-            .iter()
-            .any(|sign| output.contains(sign));
+        let says_so = speaks_of_a_full_disk(output);
         // Many programs fail without saying why, and one that says may have tidied up since.
         let needed = if says_so { 16 << 20 } else { 64 << 10 };
         let probe = self
