@@ -23,6 +23,7 @@ pub(crate) const RETRY: Duration = Duration::from_millis(100);
 #[derive(Clone, Copy)]
 pub(crate) enum Guarded<'a> {
     Supervisor(&'a RunId),
+    Attendance(&'a RunId),
     Queue(&'a RunId),
     Worker(&'a WorkerId),
     Seat(Pool, u32),
@@ -36,6 +37,7 @@ pub(crate) struct Locks {
     folder: PathBuf,
     released: Arc<Notify>,
     lines: [Line; 3],
+    attended: std::sync::Mutex<Option<File>>,
 }
 
 /// This process's waiters for one pool's seats, first come first served within an urgency.
@@ -68,12 +70,14 @@ impl Locks {
             folder,
             released: Arc::default(),
             lines: Default::default(),
+            attended: Default::default(),
         }
     }
 
     fn path(&self, what: Guarded) -> PathBuf {
         self.folder.join(match what {
             Guarded::Supervisor(run) => format!("supervisor-{run}"),
+            Guarded::Attendance(run) => format!("attended-{run}"),
             Guarded::Queue(run) => format!("queue-{run}"),
             Guarded::Worker(worker) => format!("worker-{worker}"),
             Guarded::Seat(pool, index) => format!("seat-{}-{index}", pool.name()),
@@ -125,6 +129,19 @@ impl Locks {
             let _ = file.unlock();
             held
         })
+    }
+
+    /// Shows that this process works on a manual run, until it ends or turns to another.
+    pub(crate) fn attend(&self, run: &RunId) -> Result<()> {
+        let what = Guarded::Attendance(run);
+        let file = self.open(what)?;
+        file.lock_shared().at(self.path(what))?;
+        *crate::engine::lock(&self.attended) = Some(file);
+        Ok(())
+    }
+
+    pub(crate) fn is_attended(&self, run: &RunId) -> Result<bool> {
+        Ok(self.try_take(Guarded::Attendance(run))?.is_none())
     }
 
     /// Deletes the file of a lock that nobody will contend for again.

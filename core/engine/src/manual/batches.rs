@@ -104,6 +104,10 @@ impl Engine {
                 });
             }
             let mut selection = select(tx, &run, limit)?;
+            if !self.0.locks.is_attended(&run)? {
+                selection.blocked.splice(..0, left_unstarted(tx, &run)?);
+                selection.blocked.truncate(EXPLAINED);
+            }
             if !selection.tasks.is_empty() {
                 let tasks = selection
                     .tasks
@@ -121,6 +125,7 @@ impl Engine {
                     tx.set_status(&run, task, TaskStatus::Assigned, None)?;
                 }
                 tx.put_batch(&batch)?;
+                self.0.locks.attend(&run)?;
                 selection.batch = Some(batch.id);
             }
             Ok(selection)
@@ -293,6 +298,23 @@ fn members(tx: &Tx, batch: &Batch) -> Result<Vec<Member>> {
         Ok((task, worker))
     };
     batch.tasks.iter().map(member).collect()
+}
+
+/// Cards that were handed out and never spawned. Their caller may outlive its server and still
+/// spawn them, so they are named and not handed out again.
+fn left_unstarted(tx: &Tx, run: &RunId) -> Result<Vec<(TaskId, String)>> {
+    let unstarted = |task: Task| {
+        let batch = task.batch.filter(|_| task.worker.is_none())?;
+        let reason = format!(
+            "handed out in batch {batch} before a restart, and never started. Call spawn_worker with its taskId"
+        );
+        Some((task.card.id, reason))
+    };
+    Ok(tx
+        .live_tasks(run)?
+        .into_iter()
+        .filter_map(unstarted)
+        .collect())
 }
 
 fn select(tx: &Tx, run: &RunId, limit: usize) -> Result<Selection> {

@@ -23,7 +23,7 @@ pub struct Verification {
 pub enum Finalized {
     /// The target branch has the work, as of this commit.
     Merged(CommitId),
-    /// These files conflict with work that is already integrated. The worker stays as it was.
+    /// These files conflict with integrated work or with the target branch. The worker stays as it was.
     Conflict(Vec<String>),
 }
 
@@ -77,7 +77,14 @@ impl Engine {
                 "targetBranch {name} is not a branch. Leave it out to merge into the run's base"
             )));
         }
-        // Work that only the landing's checks refused would stay integrated, and sink every later landing.
+        // Work that only the landing refused would stay integrated, and sink every later landing.
+        // So it first meets the landing's branch and the landing's suite.
+        if !stops_at_integration {
+            let conflicts = context.conflicts_with_target(id, target).await?;
+            if !conflicts.is_empty() {
+                return Ok(Finalized::Conflict(conflicts));
+            }
+        }
         let regression = Some(&*context.rules.usage().regression).filter(|name| !name.is_empty());
         context.submit(&worker, regression).await??;
         drop(lock);

@@ -1,6 +1,6 @@
 //! Taking manual workers into the merge queue, and out at its other end.
 
-use cohort_git::CommitId;
+use cohort_git::{Commit, CommitId};
 use cohort_worker::WorkerId;
 
 use crate::{
@@ -64,11 +64,7 @@ impl Context {
         merged: &CommitId,
         branch: Option<&str>,
     ) -> Result<()> {
-        let head = match branch {
-            Some(name) => self.repo.branch(name).await?,
-            None => Some(self.repo.head().await?.commit),
-        };
-        if let Some(head) = head
+        if let Some(head) = self.head_of(branch).await?
             && self.repo.is_ancestor(merged, &head.id).await?
         {
             return Ok(());
@@ -78,5 +74,32 @@ impl Context {
             branch.unwrap_or("HEAD"),
             merged.short()
         )))
+    }
+
+    /// The files in which a verified worker conflicts with the branch that it is to land on.
+    pub(super) async fn conflicts_with_target(
+        &self,
+        id: &WorkerId,
+        target: Option<&str>,
+    ) -> Result<Vec<String>> {
+        let (run, worker) = (self.run()?, self.worker(id)?);
+        let head = self.head_of(target.or(run.base_branch.as_deref())).await?;
+        // Conflicts with what the run itself has integrated are for the queue to find.
+        let moved = head.filter(|head| ![&run.base, &run.tip].contains(&head));
+        let Some(head) = moved.filter(|_| matches!(worker.state, State::Verified(_))) else {
+            return Ok(Vec::new());
+        };
+        match self.save(id).await?.state {
+            State::Verified(work) => Ok(self.repo.merge(&head.id, &work).await?.conflicts),
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    /// `None` for `branch` is a detached HEAD.
+    async fn head_of(&self, branch: Option<&str>) -> Result<Option<Commit>> {
+        Ok(match branch {
+            Some(name) => self.repo.branch(name).await?,
+            None => Some(self.repo.head().await?.commit),
+        })
     }
 }

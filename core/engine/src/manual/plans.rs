@@ -36,9 +36,20 @@ impl Engine {
         };
         let (run, plan) = self.store()?.write(|tx| {
             let run = match tx.latest_manual_run()? {
-                Some(run) if is_continued_by(tx, &run, &plan)? => run,
-                _ => {
-                    let run = Run::new(tx.next_run_id()?, Mode::Manual, RunState::Running, head);
+                Some(run)
+                    if is_continued_by(tx, &run, &plan)? || self.is_in_use(tx, &run, &plan)? =>
+                {
+                    run
+                }
+                earlier => {
+                    let mut run =
+                        Run::new(tx.next_run_id()?, Mode::Manual, RunState::Running, head);
+                    run.notes.extend(
+                        earlier
+                            .filter(Run::has_unlanded_work)
+                            .as_ref()
+                            .map(left_behind),
+                    );
                     tx.insert_run(&run, &config.snapshot())?;
                     run
                 }
@@ -56,6 +67,19 @@ impl Engine {
         })?;
         self.remember_plan(&run.id, &plan)?;
         Ok(run)
+    }
+
+    /// Whether a living server has tasks of `run` in hand, which a fresh run would hide from it.
+    fn is_in_use(&self, tx: &Tx, run: &Run, plan: &Plan) -> Result<bool> {
+        // The ids of workers that were spawned with no plan are not taken, as far as a plan goes.
+        if run.plan_id.is_none() {
+            for card in &plan.tasks {
+                if tx.find_task(&run.id, &card.id)?.is_some() {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(!tx.live_claims(&run.id)?.is_empty() && self.0.locks.is_attended(&run.id)?)
     }
 
     /// Adds tasks in answer to a failure, up to `replan.maxIterations` times in a run.
@@ -114,6 +138,14 @@ impl Engine {
             new_task_ids,
         })
     }
+}
+
+fn left_behind(earlier: &Run) -> String {
+    format!(
+        "this is a fresh run, without the work on {}, which Cohort has not landed. To land that, call approve with runId {}",
+        earlier.integration_branch(),
+        earlier.id
+    )
 }
 
 /// A plan continues a run if it builds on that run's tasks, or has the same unfinished objective.

@@ -45,6 +45,7 @@ impl Engine {
         self.require_outside_workspace()?;
         self.recover()?;
         let context = self.context(&self.run_for_spawn(&spawn).await?).await?;
+        self.0.locks.attend(&context.id)?;
         let (id, limit): (WorkerId, _) = (
             random_id(),
             self.config().orchestrator.worker.max_concurrent,
