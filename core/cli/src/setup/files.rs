@@ -27,7 +27,7 @@ impl Draft {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             Err(error) => {
                 return Err(CliError::rejected(format_args!(
-                    "cannot read {name}: {error}"
+                    "cannot read {name}: {error}. It must be a readable UTF-8 file"
                 )));
             }
         };
