@@ -10,7 +10,11 @@ use cohort_review::VerdictStore;
 use cohort_worker::Backend;
 
 use crate::{
-    Cohort, backends::Backends, host_variables::is_host_variable, program, supervision::Supervision,
+    Cohort,
+    backends::Backends,
+    host_variables::{is_host_variable, is_in_print_mode},
+    program,
+    supervision::Supervision,
 };
 
 const PROJECT_VARIABLE: &str = "AGENTIC_PROJECT_DIR";
@@ -92,7 +96,7 @@ impl Builder {
 
     /// Reads the config, and gives a server to embed. It supervises runs in this process.
     pub fn build(self) -> Result<Cohort, EngineError> {
-        Ok(Cohort::new(self.open()?, Supervision::InProcess))
+        self.server(Supervision::InProcess)
     }
 
     /// Is the whole `cohort-mcp` program. Return it from a `main` that has no async runtime.
@@ -106,6 +110,11 @@ impl Builder {
     /// Is the whole `cohort` program. Return it from a `main` that has no async runtime.
     pub fn run_cli(self) -> ExitCode {
         program::block_on(cohort_cli::main(Arc::new(move || self.clone().open())))
+    }
+
+    pub(crate) fn server(mut self, supervision: Supervision) -> Result<Cohort, EngineError> {
+        let is_in_print_mode = is_in_print_mode(self.env.get_or_insert_with(process_env));
+        Ok(Cohort::new(self.open()?, supervision, is_in_print_mode))
     }
 
     pub(crate) fn open(self) -> Result<Engine, EngineError> {

@@ -50,8 +50,17 @@ impl Call {
             .as_ref()
             .and_then(|form| form.get(FIELD))
             .is_none_or(|tick| *tick == true);
-        Ok((answer.action == ElicitationAction::Accept && is_ticked)
-            .then_some(Approver::Elicitation))
+        Ok(match answer.action {
+            ElicitationAction::Accept if is_ticked => Some(Approver::Elicitation),
+            ElicitationAction::Cancel if self.has_nobody_to_ask() => Some(Approver::Host),
+            _ => None,
+        })
+    }
+
+    /// `claude -p` declares elicitation, and dismisses each question that no hook answers.
+    fn has_nobody_to_ask(&self) -> bool {
+        let host = self.context.client_info();
+        self.server.is_in_print_mode && host.is_some_and(|host| host.name == "claude-code")
     }
 
     /// Since 2026-07-28 a server sends no requests: it ends the call, and the host repeats it.

@@ -3,11 +3,12 @@
 //! An agent that inherits them takes itself for part of that session: it refuses to start, or
 //! reports to the host. Keys, logins, config and offline switches are not among them.
 
+use cohort_config::Env;
+
 const NAMES: &[&str] = &[
     "AI_AGENT",
     "CLAUDECODE",
     "CLAUDE_AGENT_SDK_VERSION",
-    "CLAUDE_CODE_CHILD_SESSION",
     "CLAUDE_CODE_ENTRYPOINT",
     "CLAUDE_CODE_EXECPATH",
     "CLAUDE_CODE_SSE_PORT",
@@ -36,6 +37,8 @@ const NAMES: &[&str] = &[
 ];
 
 const PREFIXES: &[&str] = &[
+    "CLAUDE_CODE_CHILD_",
+    "CLAUDE_CODE_LAUNCHED_BY_",
     "CLAUDE_CODE_MESSAGING_",
     "CLAUDE_CODE_SESSION",
     "CLAUDE_PLUGIN_",
@@ -47,4 +50,10 @@ const PREFIXES: &[&str] = &[
 
 pub(crate) fn is_host_variable(name: &str) -> bool {
     NAMES.contains(&name) || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Whether the server was started under `claude -p`.
+pub(crate) fn is_in_print_mode(env: &Env) -> bool {
+    env.get("CLAUDE_CODE_ENTRYPOINT")
+        .is_some_and(|entry| entry == "sdk-cli")
 }

@@ -13,7 +13,7 @@ use rmcp::{ServiceExt, service::ServerInitializeError, transport::io::stdio_pipe
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
-    Builder, Cohort,
+    Builder,
     supervision::{self, Supervision},
 };
 
@@ -64,8 +64,8 @@ pub(crate) async fn main(builder: Builder) -> ExitCode {
 }
 
 async fn serve(builder: Builder) -> Outcome {
-    let engine = builder.open()?;
-    let server = Cohort::new(engine.clone(), Supervision::Detached);
+    let server = builder.server(Supervision::Detached)?;
+    let engine = server.engine().clone();
     until_stopped(&engine, async {
         match server.serve(stdio_pipes()).await {
             Ok(session) => drop(session.waiting().await?),

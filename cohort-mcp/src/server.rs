@@ -32,6 +32,7 @@ const OBJECTIVE: &str = "objective";
 pub struct Cohort {
     engine: Engine,
     pub(crate) supervision: Supervision,
+    pub(crate) is_in_print_mode: bool,
     shown: Arc<Mutex<HashMap<RunId, Decision>>>,
 }
 
@@ -46,10 +47,11 @@ impl Cohort {
         &self.engine
     }
 
-    pub(crate) fn new(engine: Engine, supervision: Supervision) -> Self {
+    pub(crate) fn new(engine: Engine, supervision: Supervision, is_in_print_mode: bool) -> Self {
         Self {
             engine,
             supervision,
+            is_in_print_mode,
             shown: Arc::default(),
         }
     }

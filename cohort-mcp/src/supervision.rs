@@ -77,7 +77,11 @@ async fn in_process(engine: Engine, run: RunId) -> Result<()> {
 }
 
 async fn detach(engine: &Engine, run: &RunId) -> io::Result<()> {
-    let program = env::current_exe()?;
+    let mut program = env::current_exe()?;
+    // An upgrade may have replaced the file, and Linux still has the one that is running.
+    if cfg!(target_os = "linux") && !program.exists() {
+        program = "/proc/self/exe".into();
+    }
     let mut copy = Command::new(&program)
         .args([FLAG, run.as_str()])
         .arg(engine.project())

@@ -27,6 +27,8 @@ pub(super) struct Submitted {
     problems: PlanErrors,
     #[schemars(with = "String")]
     run_id: RunId,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notes: Vec<String>,
     next: &'static str,
 }
 
@@ -69,6 +71,7 @@ impl Tool for PlanSubmit {
             valid: true,
             problems: PlanErrors::default(),
             run_id: run.id,
+            notes: run.notes,
         })
     }
 }
