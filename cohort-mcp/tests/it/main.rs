@@ -1,5 +1,15 @@
 //! Tests of the two binaries, with real git and real processes. Only the model is scripted.
 
+mod browser;
 mod cli;
+mod extension;
+mod hosts;
 mod objective;
+mod protocol;
+mod runs;
+mod report;
+mod scenarios;
+mod sdk;
+mod setup;
 mod support;
+mod tools;
