@@ -22,7 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(300);
 const AGENT: &str = r#"#!/bin/sh
 for prompt; do :; done
 for id in $(printf %s "$prompt" | grep -oE 'task complete [0-9a-f]{8,}' | cut -d' ' -f3 | awk '!seen[$0]++'); do
-  ask() { curl -s -H "Authorization: Bearer $(cat "$SHARED/../project/.sdd/runtime/auth.token")" "$@"; }
+  ask() { curl -s -H "Authorization: Bearer $(cat "${0%/*}/../../project/.sdd/runtime/auth.token")" "$@"; }
   job=$(ask "http://127.0.0.1:8052/tasks/$id" | grep -oE 'JOB_t[0-9]+_[0-9]+' | head -1)
   file=$(echo "$job" | cut -d_ -f2).txt
   sleep "${job##*_}"
