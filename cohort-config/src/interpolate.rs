@@ -78,13 +78,17 @@ impl<'a> Placeholder<'a> {
     /// Reads what follows a `${`.
     fn parse(text: &'a str) -> Option<Self> {
         let (name, after) = text.split_at(text.find(|c| !is_name_char(c))?);
+        // Before the search for the brace, which would otherwise be repeated for every `${:-`.
+        if !is_variable_name(name) {
+            return None;
+        }
         let (default, rest) = match after.strip_prefix(":-") {
             Some(after) => after
                 .split_once('}')
                 .map(|(default, rest)| (Some(default), rest))?,
             None => (None, after.strip_prefix('}')?),
         };
-        is_variable_name(name).then_some(Self {
+        Some(Self {
             name,
             default,
             rest,

@@ -14,6 +14,12 @@ fn expand(template: &str) -> Option<String> {
     Some(config.orchestrator.worker.shared_files[0].clone())
 }
 
+#[test]
+fn a_megabyte_of_placeholders_without_a_name_is_plain_text() {
+    let text = "${:-".repeat(260_000) + "}";
+    assert!(expand(&text) == Some(text));
+}
+
 fn values() -> impl Strategy<Value = Value> {
     let leaf = prop_oneof![
         Just(Value::Null),

@@ -3,10 +3,13 @@
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
-use super::{AgentFileError, GENERATOR, MAX_FILE_BYTES, PermissionAction};
+use super::{
+    AgentFileError, GENERATOR, MAX_FILE_BYTES, PermissionAction, expansion::parse_bounded,
+};
 
-/// The YAML parser's time grows with the square of the nesting, so front matter stays small.
 const MAX_FRONT_MATTER_BYTES: usize = 32 << 10;
+/// The YAML parser's time grows with the square of their nesting, which it checks only afterwards.
+const MAX_BRACKETS: usize = 1_000;
 
 /// A persona for an agent, as an agent file defines it.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -109,9 +112,14 @@ fn read_front_matter(yaml: &str) -> Result<Map<String, Value>, String> {
     if yaml.len() > MAX_FRONT_MATTER_BYTES {
         return Err("its front matter is larger than 32 KiB; move long text below it".into());
     }
+    if yaml.matches(['[', '{']).count() > MAX_BRACKETS {
+        return Err(
+            "its front matter has more than 1,000 brackets; move long text below it".into(),
+        );
+    }
     let not_yaml = |error: serde_yaml::Error| format!("its front matter is not YAML: {error}");
-    let mut value: serde_yaml::Value = serde_yaml::from_str(yaml)
-        .or_else(|error| serde_yaml::from_str(&quote_prose(yaml)).map_err(|_| error))
+    let mut value = parse_bounded(yaml)
+        .or_else(|error| parse_bounded(&quote_prose(yaml)).map_err(|_| error))
         .map_err(not_yaml)?;
     value.apply_merge().map_err(not_yaml)?;
     match serde_json::to_value(value) {

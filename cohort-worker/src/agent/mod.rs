@@ -1,6 +1,7 @@
 //! Markdown agent files: YAML front matter, then a system prompt.
 
 mod definition;
+mod expansion;
 mod files;
 mod specialist;
 

@@ -73,6 +73,26 @@ fn names_what_is_wrong() {
 }
 
 #[test]
+fn small_front_matter_that_would_take_gigabytes_or_seconds_is_refused() {
+    let aliases = "*b, ".repeat(200);
+    let bomb = |a: &str| format!("a: &a {a}\nb: &b [{}]\nc: [{aliases}]", "*a,".repeat(2_000));
+    for (front_matter, problem) in [
+        (bomb(&"x".repeat(15_000)), "expand to more than 1 MiB"),
+        (
+            bomb(&format!("!tag [{}]", "1,".repeat(6_000))),
+            "expand to more than 1 MiB",
+        ),
+        (
+            format!("a: {}", "[".repeat(32_000)),
+            "more than 1,000 brackets",
+        ),
+    ] {
+        let error = AgentDefinition::parse("a", &format!("---\n{front_matter}\n---")).unwrap_err();
+        assert!(error.to_string().contains(problem), "{error}");
+    }
+}
+
+#[test]
 fn a_generated_file_ends_with_the_deny_floor() {
     let project = TempDir::new().unwrap();
     let mut spec = specialist("dba");

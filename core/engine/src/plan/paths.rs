@@ -2,10 +2,14 @@
 //!
 //! Both questions are one search for a path that two patterns match, so they cannot disagree.
 
-use std::ops::RangeInclusive;
+use std::{cell::Cell, ops::RangeInclusive};
 
 const MAX_LENGTH: usize = 1024;
 const MAX_ALTERNATIVES: usize = 256;
+/// The most text that the patterns of one set may expand to.
+const MAX_EXPANDED: usize = 1 << 20;
+/// The most steps that go into telling two sets apart.
+const MAX_STEPS: usize = 50_000_000;
 
 /// Files, folders and globs, relative to the project.
 ///
@@ -43,7 +47,7 @@ enum Letter {
 impl PathSet {
     /// Parses `patterns`.
     pub fn new(patterns: &[String]) -> Result<Self, PatternError> {
-        let mut set = Vec::new();
+        let (mut set, mut expanded) = (Vec::new(), 0);
         for pattern in patterns {
             let refuse = |problem| PatternError {
                 pattern: crate::text::head(pattern, 80),
@@ -61,6 +65,10 @@ impl PathSet {
             for choice in
                 expand_braces(plain).ok_or_else(|| refuse("has more than 256 alternatives"))?
             {
+                expanded += choice.len();
+                if expanded > MAX_EXPANDED {
+                    return Err(refuse("takes the list past 1 MiB. Name folders instead"));
+                }
                 set.push(parse(&choice, true));
                 if choice.contains('[') {
                     set.push(parse(&choice, false));
@@ -87,14 +95,20 @@ impl PathSet {
         let path: Vec<Part<Name>> = path.split('/').map(exact).collect();
         self.0
             .iter()
-            .any(|pattern| paths_meet(pattern, &path, false))
+            .any(|pattern| paths_meet(pattern, &path, false, &Cell::new(0)))
     }
 
     /// Whether some path could be in both sets, on a file system that ignores case too.
+    ///
+    /// Sets that would take too long to tell apart count as overlapping, which is the safe answer.
     pub fn overlaps(&self, other: &Self) -> bool {
-        self.0
-            .iter()
-            .any(|ours| other.0.iter().any(|theirs| paths_meet(ours, theirs, true)))
+        let steps = Cell::new(0);
+        self.0.iter().any(|ours| {
+            other
+                .0
+                .iter()
+                .any(|theirs| paths_meet(ours, theirs, true, &steps) || steps.get() > MAX_STEPS)
+        })
     }
 }
 
@@ -181,9 +195,14 @@ fn parse_class(class: &str) -> Letter {
     }
 }
 
-fn paths_meet(ours: &[Part<Name>], theirs: &[Part<Name>], any_case: bool) -> bool {
-    meet(ours, theirs, |a, b| {
-        meet(a, b, |x, y| letters_meet(x, y, any_case))
+fn paths_meet(
+    ours: &[Part<Name>],
+    theirs: &[Part<Name>],
+    any_case: bool,
+    steps: &Cell<usize>,
+) -> bool {
+    meet(ours, theirs, steps, |a, b| {
+        meet(a, b, steps, |x, y| letters_meet(x, y, any_case))
     })
 }
 
@@ -204,9 +223,15 @@ fn letters_meet(ours: &Letter, theirs: &Letter, any_case: bool) -> bool {
 }
 
 /// Whether some sequence matches both patterns.
-fn meet<T>(mut ours: &[Part<T>], mut theirs: &[Part<T>], fit: impl Fn(&T, &T) -> bool) -> bool {
+fn meet<T>(
+    mut ours: &[Part<T>],
+    mut theirs: &[Part<T>],
+    steps: &Cell<usize>,
+    fit: impl Fn(&T, &T) -> bool,
+) -> bool {
     // Most pairs part ways before any wildcard, and those need no table.
     while let ([Part::One(a), our_rest @ ..], [Part::One(b), their_rest @ ..]) = (ours, theirs) {
+        steps.update(|taken| taken + 1);
         if !fit(a, b) {
             return false;
         }
@@ -214,6 +239,7 @@ fn meet<T>(mut ours: &[Part<T>], mut theirs: &[Part<T>], fit: impl Fn(&T, &T) ->
     }
     let width = theirs.len() + 1;
     let mut reached = vec![false; (ours.len() + 1) * width];
+    steps.update(|taken| taken + reached.len());
     reached[0] = true;
     for cell in 0..reached.len() {
         if !reached[cell] {

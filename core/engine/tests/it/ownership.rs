@@ -49,6 +49,19 @@ fn sets_overlap_only_where_a_path_could_be_in_both() {
 }
 
 #[test]
+fn the_work_on_huge_patterns_is_bounded() {
+    let huge = |end: &str| format!("{}{}{end}", "*?".repeat(480), "{a,b}".repeat(8));
+    // They share no path, but proving that would take 60 billion steps.
+    assert!(set(&huge("x")).overlaps(&set(&huge("y"))));
+    let error = PathSet::new(&vec![huge("x"); 1_000]).unwrap_err();
+    assert!(error.to_string().contains("past 1 MiB"), "{error}");
+
+    let files = |folder: &str| Vec::from_iter((0..300).map(|n| format!("src/{folder}/{n}/*.rs")));
+    let [ours, theirs] = ["api", "web"].map(|folder| PathSet::new(&files(folder)).unwrap());
+    assert!(!ours.overlaps(&theirs));
+}
+
+#[test]
 fn patterns_that_leave_the_project_or_explode_are_refused() {
     for pattern in [
         "/etc/passwd",
