@@ -143,9 +143,12 @@ impl Context {
             }
             Err(error) => Err(error),
         };
-        // A good turn is recorded before anything else can go wrong, so it is never paid for twice.
+        // A turn is recorded before anything else can go wrong, so it is never paid for twice. Only
+        // a worker that ends here has its files saved first, for a retry to start from.
         let recorded = match &ending {
-            Ok((State::Completed, reply)) => self.end_turn(&worker, State::Completed, reply),
+            Ok((state, reply)) if !state.name().has_ended() => {
+                self.end_turn(&worker, state.clone(), reply)
+            }
             _ => Ok(()),
         };
         drop(seat);
@@ -153,6 +156,7 @@ impl Context {
         recorded?;
         match ending? {
             (State::Completed, _) => Ok(()),
+            (State::VerificationFailed(_), _) => self.save(&worker.id).await.map(drop),
             (state, reply) => {
                 self.save(&worker.id).await?;
                 self.end_turn(&worker, state, &reply)

@@ -7,6 +7,7 @@ mod judges;
 mod ownership;
 mod planning;
 mod queue;
+mod recovery;
 mod red_base;
 mod reviews;
 mod secrets;
