@@ -6,7 +6,10 @@ use agent_client_protocol::v1::schema::{
 };
 use serde_json::Value;
 
-use super::{shell, transcript::Tool};
+use super::{
+    shell::{self, matches},
+    transcript::Tool,
+};
 use crate::{Access, AgentDefinition, SessionSpec};
 
 /// The keys of an agent file's `permission` that name a tool of OpenCode other than its shell.
@@ -160,32 +163,6 @@ pub(super) fn choose(options: &[PermissionOption], allowed: bool) -> RequestPerm
         )),
         None => RequestPermissionOutcome::Cancelled,
     }
-}
-
-/// `*` stands for any text and `?` for one byte. `git push *` also matches a bare `git push`.
-fn matches(pattern: &str, line: &str) -> bool {
-    if pattern.strip_suffix(" *") == Some(line) {
-        return true;
-    }
-    let (pattern, line) = (pattern.as_bytes(), line.as_bytes());
-    let (mut in_pattern, mut in_line, mut retry) = (0, 0, None);
-    while in_line < line.len() {
-        match (pattern.get(in_pattern), retry) {
-            (Some(b'*'), _) => {
-                in_pattern += 1;
-                retry = Some((in_pattern, in_line));
-            }
-            (Some(&byte), _) if byte == b'?' || byte == line[in_line] => {
-                (in_pattern, in_line) = (in_pattern + 1, in_line + 1);
-            }
-            (_, Some((after_star, tried))) => {
-                (in_pattern, in_line) = (after_star, tried + 1);
-                retry = Some((in_pattern, in_line));
-            }
-            (_, None) => return false,
-        }
-    }
-    pattern[in_pattern..].iter().all(|byte| *byte == b'*')
 }
 
 #[cfg(test)]
