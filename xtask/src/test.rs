@@ -40,6 +40,9 @@ pub(crate) fn run() -> Result<()> {
     step(&mut cargo(&format!("test {EVERYTHING} --no-run")))?;
     schema::generate(&target_dir()?.join("debug"), schema::Mode::Check)?;
     step(&mut cargo(&format!("test {EVERYTHING} --no-fail-fast")))?;
+    if cfg!(target_os = "linux") {
+        crate::chaos::sample(&target_dir()?.join("debug"))?;
+    }
     for example in examples()? {
         // The same versions let an example reuse what the workspace has built.
         fs::copy(repository().join("Cargo.lock"), example.join("Cargo.lock"))?;
