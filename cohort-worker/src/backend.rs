@@ -68,6 +68,10 @@ pub trait Backend: Send + Sync {
         Ok(None)
     }
 
+    /// Cohort has told the user that [`models`](Self::models) lacks the one it needs. A backend that
+    /// keeps that list should let go of it, so that the next call sees a new login or config.
+    fn forget_models(&self, _host: &Host) {}
+
     /// Frees what an idle session holds, such as a process or a cache of its directory.
     ///
     /// Cohort calls it after each turn. The session may still get another prompt later, and

@@ -220,6 +220,10 @@ impl Backend for OpenCodeBackend {
         chosen.inspect_err(|error| self.pool.expect_mending(host, error))
     }
 
+    fn forget_models(&self, host: &Host) {
+        self.pool.renew(host);
+    }
+
     async fn shutdown(&self) {
         self.turns.abort_all();
         self.pool.shutdown().await;

@@ -104,7 +104,14 @@ impl Pool {
 
     /// A server reads its user's config and logins once, so what they now mend needs a new one.
     pub(super) fn expect_mending(&self, host: &Host, error: &BackendError) {
-        if let (BackendError::Unusable { .. }, Some(server)) = (error, self.running(host)) {
+        if matches!(error, BackendError::Unusable { .. }) {
+            self.renew(host);
+        }
+    }
+
+    /// Has the next turn start a new server.
+    pub(super) fn renew(&self, host: &Host) {
+        if let Some(server) = self.running(host) {
             self.replace(&server);
         }
     }

@@ -134,7 +134,10 @@ impl Engine {
                 let offered = roster.models(name, &*backend, &host).await?;
                 let chosen = self.choose_model(name, choice, offered.as_deref());
                 // What is missing now may be there after a login.
-                Some(chosen.inspect_err(|_| drop(lock(&roster.models).remove(name)))?)
+                Some(chosen.inspect_err(|_| {
+                    lock(&roster.models).remove(name);
+                    backend.forget_models(&host);
+                })?)
             }
         };
         let model = match &requested_model {
