@@ -1,8 +1,9 @@
 //! The report of a run.
 
-use cohort_engine::{RunId, Summary};
+use cohort_engine::{EngineError, RunId, Summary};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::{Call, Effect, Tool};
 use crate::{bounds::first_page, error::Result};
@@ -19,12 +20,33 @@ pub(super) struct RunReport {
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Reported {
-    summary: Summary,
+    #[schemars(with = "Summary")]
+    summary: Value,
     state: &'static str,
     report_path: String,
     markdown: String,
     /// Whether the file has more than `markdown`.
     truncated: bool,
+}
+
+impl Reported {
+    /// A prompt may open with a report, so a project that has had no run gets zeros.
+    fn of_no_run() -> Self {
+        Self {
+            summary: json!({
+                "runId": "",
+                "tasks": {"total": 0, "done": 0, "failed": 0, "pending": 0, "blocked": 0},
+                "workers": {"total": 0, "merged": 0, "failed": 0, "byState": {}},
+                "cost": {"committedUsd": 0.0, "tier": "ok", "incomplete": false},
+                "reviews": {"total": 0, "blocking": 0},
+                "durationMs": 0,
+            }),
+            state: "none",
+            report_path: String::new(),
+            markdown: "This project has had no run yet.".to_owned(),
+            truncated: false,
+        }
+    }
 }
 
 impl Tool for RunReport {
@@ -33,7 +55,10 @@ impl Tool for RunReport {
     type Reply = Reported;
 
     async fn run(self, call: &Call) -> Result<Reported> {
-        let report = call.engine().report(self.run_id.as_ref())?;
+        let report = match call.engine().report(self.run_id.as_ref()) {
+            Err(EngineError::NoRun) if self.run_id.is_none() => return Ok(Reported::of_no_run()),
+            report => report?,
+        };
         let whole = report.markdown();
         let shown = first_page(&whole);
         Ok(Reported {
@@ -41,7 +66,7 @@ impl Tool for RunReport {
             markdown: shown.to_owned(),
             truncated: shown.len() < whole.len(),
             state: report.state,
-            summary: report.summary,
+            summary: json!(report.summary),
         })
     }
 }

@@ -3,7 +3,7 @@
 use std::{num::NonZeroU64, time::Duration};
 
 use cohort_checks::SuiteResult;
-use cohort_engine::{Engine, Finalized, Mode, Page, Refusal, RunId, Spawn, Tier};
+use cohort_engine::{Engine, Finalized, Mode, Page, Refusal, RunId, Spawn, State, Tier};
 use cohort_worker::{SessionId, StateName, TaskId, WorkerId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -177,6 +177,8 @@ pub(super) struct Verified {
     reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     output_excerpt: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    judge_change: Option<String>,
 }
 
 impl Tool for VerifyWorker {
@@ -206,7 +208,11 @@ impl Tool for VerifyWorker {
             Err(_) => &[],
         };
         let telling = checks.iter().find(|check| !check.passed).or(checks.last());
+        let judge_change = call.engine().task(&worker.run, &worker.task)?.judge_change;
+        let judge_change =
+            judge_change.filter(|change| worker.state == State::Verified(change.commit.clone()));
         Ok(Verified {
+            judge_change: judge_change.map(|change| change.to_string()),
             worker: Standing::from(&worker),
             passed: outcome.is_ok(),
             exit_code: telling.and_then(|check| check.exit_code),
