@@ -1,0 +1,15 @@
+//! The manual tools, called over stdio as a host calls them.
+
+mod answers;
+mod checkout;
+mod checks;
+mod config;
+mod contract;
+mod crashes;
+mod gates;
+mod host;
+mod lost_work;
+mod models;
+mod pipeline;
+mod servers;
+mod spending;
