@@ -58,7 +58,10 @@ impl AgentDefinition {
         if text.len() > MAX_FILE_BYTES {
             return Err(AgentFileError::too_large(id));
         }
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let text = text
+            .trim_start_matches('\u{feff}')
+            .replace("\r\n", "\n")
+            .replace('\r', "\n");
         Self::read(id, &text).map_err(|problem| AgentFileError::invalid(id, problem))
     }
 

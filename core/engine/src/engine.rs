@@ -189,11 +189,14 @@ impl Engine {
         if let Some(store) = &*store {
             return Ok(store.clone());
         }
-        self.0.layout.create_state()?;
-        let _alone = self.0.locks.take_blocking(Guarded::Migration)?;
-        Ok(store
-            .insert(Store::open(&self.0.layout.database())?)
-            .clone())
+        let open = || {
+            self.0.layout.create_state()?;
+            let _alone = self.0.locks.take_blocking(Guarded::Migration)?;
+            Store::open(&self.0.layout.database())
+        };
+        // To a confined agent the state is read-only, and the better message says why.
+        let opened = open().or_else(|error| self.require_outside_workspace().and(Err(error)))?;
+        Ok(store.insert(opened).clone())
     }
 
     /// The store, unless opening it would be what creates it.

@@ -128,6 +128,11 @@ impl Context {
         let failure = |error: &dyn std::fmt::Display| Failure::logic(self.hide(&error.to_string()));
         let ending = match outcome {
             Ok(reply) => Ok((State::Completed, reply)),
+            Err(EngineError::Backend(BackendError::Agent(problem)))
+                if self.require_disk_space(&problem).is_err() =>
+            {
+                Err(EngineError::DiskFull)
+            }
             Err(EngineError::Backend(BackendError::Agent(problem))) => Ok(match worker.mode {
                 Mode::Automatic => (
                     State::VerificationFailed(failure(&Refusal::AgentFailed(problem))),
