@@ -11,6 +11,7 @@ pub(super) fn document(report: &Report, patch: &cohort_engine::Result<Patch>) ->
         report,
         task_link: "#task-".to_owned(),
         selected: None,
+        is_filtered: false,
         listed: report.tasks.iter().collect(),
     };
     html! {

@@ -1,5 +1,7 @@
 //! The task graph as SVG: named boxes for a small plan, and a cell a task for a large one.
 
+use std::collections::HashSet;
+
 use cohort_engine::TaskReport;
 use maud::{Markup, html};
 
@@ -63,6 +65,12 @@ pub(crate) fn graph(scene: &Scene) -> Markup {
         extent(|at| at.x) + size.width,
         extent(|at| at.y) + size.height,
     );
+    let listed: HashSet<_> = scene.listed.iter().map(|task| &task.id).collect();
+    let lines = html! {
+        g { @for edge in &edges {
+            path.edge.critical[is_critical(edge)].chosen[is_chosen(edge)] d=(curve(points[edge.0], points[edge.1], size)) {}
+        } }
+    };
     panel(
         "graph",
         "Task graph",
@@ -72,14 +80,13 @@ pub(crate) fn graph(scene: &Scene) -> Markup {
                 span { i.outline {} "critical path" }
             }
             div.scroll { svg.graph.fitted[stages.len() <= 6 || !has_boxes] width=(width) height=(height) viewBox=(format!("-{MARGIN} -{MARGIN} {width} {height}")) data-roving {
-                g {
-                    @for edge in &edges {
-                        path.edge.critical[is_critical(edge)].chosen[is_chosen(edge)] d=(curve(points[edge.0], points[edge.1], size)) {}
-                    }
-                }
-                @for &index in stages.iter().flatten() {
-                    (node(scene, &tasks[index], points[index], has_boxes))
-                }
+                @if has_boxes { (lines) }
+            @for &index in stages.iter().flatten() {
+                @let is_left_out = scene.is_filtered && !listed.contains(&tasks[index].id);
+                (node(scene, &tasks[index], points[index], has_boxes, is_left_out))
+            }
+            // Cells leave no room between them, so there the lines go on top.
+            @if !has_boxes { (lines) }
             } }
         },
     )
@@ -146,14 +153,14 @@ fn curve(from: Point, to: Point, size: Size) -> String {
     )
 }
 
-fn node(scene: &Scene, task: &TaskReport, at: Point, is_box: bool) -> Markup {
+fn node(scene: &Scene, task: &TaskReport, at: Point, is_box: bool, is_left_out: bool) -> Markup {
     let (size, standing) = (if is_box { BOX } else { CELL }, task.standing());
     let doing = task
         .phase
         .map_or(standing.to_owned(), |phase| phase.to_string());
     let cost = (!task.attempts.is_empty() && !task.cost.is_incomplete()).then_some(task.cost);
     html! {
-        a.node.(standing).cell[!is_box].critical[task.critical] id={ "node-" (task.id) } href=(scene.href(&task.id))
+        a.node.(standing).cell[!is_box].faded[is_left_out].critical[task.critical] id={ "node-" (task.id) } href=(scene.href(&task.id))
             aria-current=[scene.is_selected(task).then_some("true")] transform=(format!("translate({} {})", at.x, at.y)) {
             title { (task.id) ": " (task.title) " (" (standing) ")" }
             rect width=(size.width) height=(size.height) rx=(size.height / 6) {}

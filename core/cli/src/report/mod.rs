@@ -51,6 +51,8 @@ pub(crate) struct Scene<'a> {
     pub(crate) selected: Option<&'a TaskId>,
     /// The tasks that lists and the timeline show.
     pub(crate) listed: Vec<&'a TaskReport>,
+    /// Whether a filter chose them, so that the graph fades the others.
+    pub(crate) is_filtered: bool,
 }
 
 pub(crate) async fn report(engine: &Engine, args: &ReportArgs) -> Result {

@@ -69,7 +69,7 @@ pub(crate) fn timeline(scene: &Scene) -> Markup {
                     span { i.halt {} "stopped for a person, " (Elapsed(time.halts.iter().map(Stretch::ms).sum())) " left out" }
                 }
             }
-            div.scroll.tall {
+            div.scroll.tall data-follow[scene.report.counts.active > 0] {
                 svg.axis width="100%" height="20" aria-hidden="true" { (track(html! {
                     @for tick in axis.ticks() {
                         text x=(axis.share(tick)) y="13" { (Elapsed(tick).to_string().replace(".0", "").replace(" 0 s", "")) }

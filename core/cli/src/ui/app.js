@@ -118,6 +118,7 @@ async function go(link) {
   await load();
   if (link.id === "close") opener?.focus();
   else if (!isInDrawer && new URLSearchParams(href).has("task")) $("#drawer")?.focus();
+  else if (link.closest("#gate")) $("#views").scrollIntoView();
 }
 
 async function act({ order, confirm: question }) {

@@ -69,7 +69,7 @@ async fn gate(
         task: decision.task_id.clone(),
     };
     Ok(html! {
-        section #gate .panel.needs aria-label="Needs your approval" {
+        section #gate .panel.needs.partial[report.counts.failed > 0 && decision.gate == Gate::Landing] aria-label="Needs your approval" {
             header {
                 div { h2 { "Needs your approval" } @if let Some(line) = first.first() { h3 { (line.text) } } }
                 div.controls {

@@ -158,6 +158,7 @@ async fn content(engine: &Engine, place: &Place) -> Result<Markup> {
         report: &report,
         task_link: place.task_link(place.tab),
         selected: place.task.as_ref(),
+        is_filtered: found < report.tasks.len(),
         listed,
     };
     let body = match place.view {

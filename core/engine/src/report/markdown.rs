@@ -8,7 +8,7 @@ use super::{
     escape::inline,
     words::{counted, short},
 };
-use crate::{CheckPhase, TaskStatus, text::list};
+use crate::{TaskStatus, text::list};
 
 const TASKS_BYTES: usize = 14_000;
 const JUDGES_BYTES: usize = 8_000;
@@ -63,10 +63,8 @@ impl Report {
         let marked =
             assurances.map(|(good, text)| format!("{} {text}", if good { '✓' } else { '⚠' }));
         let base = self
-            .checks
-            .iter()
-            .rfind(|run| run.phase == CheckPhase::Preflight);
-        let base = base.map(|run| format!("{}: {run}", run.occasion()));
+            .base_checks()
+            .map(|run| format!("{}: {run}", run.occasion()));
         page.list("## Evidence", marked.chain(base), LIST_BYTES);
         let approvals = self.approvals.iter().map(ToString::to_string);
         page.list("### Approvals", approvals, LIST_BYTES);
@@ -109,7 +107,7 @@ impl Report {
         let cost = &self.cost;
         page.add("## Cost");
         page.add(format!(
-            "Spent: {}. Hard cap: {:.2} USD.",
+            "Spent: {}. Hard cap: \\${:.2}.",
             cost.total, cost.hard_cap_usd
         ));
         let rows = cost.by_model.iter().map(|used| {

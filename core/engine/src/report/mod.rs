@@ -172,6 +172,11 @@ impl Report {
         })
     }
 
+    fn base_checks(&self) -> Option<&CheckRun> {
+        let mut runs = self.checks.iter().map(Arc::as_ref);
+        runs.rfind(|run| run.phase == CheckPhase::Preflight)
+    }
+
     /// The latest run of the landing's checks on the work as it now stands.
     pub fn final_checks(&self) -> Option<&CheckRun> {
         let landed = self.landing.as_ref().filter(|at| at.tip == self.tip);

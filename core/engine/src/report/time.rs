@@ -6,7 +6,7 @@ use cohort_worker::{Role, TaskId};
 use serde::Serialize;
 
 use super::{TaskReport, journal::Journal, positions};
-use crate::Activity;
+use crate::{Activity, CheckPhase};
 
 /// What time goes on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -174,9 +174,9 @@ impl Times {
 
 fn critical_path(tasks: &[TaskReport]) -> Vec<usize> {
     let positions = positions(tasks);
-    let ending = |index: usize| Some((tasks[index].timeline.last()?.to, index));
+    let ending = |index: usize| Some((finish(&tasks[index])?, index));
     let last = (0..tasks.len()).filter_map(ending).max();
-    let before = |&(_, index): &(u64, usize)| {
+    let before = |&(_, index): &(_, usize)| {
         let needed = tasks[index].depends_on.iter();
         needed.filter_map(|id| ending(*positions.get(id)?)).max()
     };
@@ -184,6 +184,16 @@ fn critical_path(tasks: &[TaskReport]) -> Vec<usize> {
     let mut path: Vec<_> = chain.map(|(_, index)| index).collect();
     path.reverse();
     path
+}
+
+/// Orders tasks by their end. Of those merged together, the last to be ready held up the others.
+fn finish(task: &TaskReport) -> Option<(u64, Option<u64>)> {
+    let end = task.timeline.last()?.to;
+    let merge = task
+        .deciding_checks()
+        .find(|run| run.phase == CheckPhase::Integration);
+    let work = task.timeline.iter().rfind(|it| it.phase != Phase::Waiting);
+    Some((merge.map_or(end, |run| run.at), work.map(|it| it.to)))
 }
 
 impl TimeSpent {

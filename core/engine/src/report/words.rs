@@ -1,6 +1,6 @@
 //! The wording that every view of a report shares.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use cohort_review::{Review, Verdict};
 
@@ -8,7 +8,7 @@ use super::{Approval, CheckRun, Report, TaskReport};
 use crate::{Approver, CheckPhase, Gate, TaskStatus, text::list};
 
 pub(super) fn short(id: &str) -> &str {
-    id.get(..8).unwrap_or(id)
+    id.get(..10).unwrap_or(id)
 }
 
 pub(super) fn counted(count: usize, noun: &str) -> String {
@@ -80,7 +80,7 @@ impl Report {
         lines.push(match changed {
             0 => (
                 true,
-                "No existing test or check script was changed".to_owned(),
+                "No protected test or check script was changed".to_owned(),
             ),
             _ => (
                 false,
@@ -94,16 +94,25 @@ impl Report {
         let of_tasks = done.iter().flat_map(|task| task.deciding_checks());
         let runs: Vec<_> = of_tasks.chain(self.final_checks()).collect();
         let checks = runs.iter().flat_map(|run| &run.result.checks);
-        let flaky = checks.filter(|check| check.flaky).map(|check| &check.name);
+        let flaky = checks
+            .clone()
+            .filter(|check| check.flaky)
+            .map(|check| &check.name);
         lines.extend(doubt("Passed only on a retry", flaky));
-        let red = runs.iter().flat_map(|run| &run.already_red);
+        let counted: BTreeSet<_> = checks.map(|check| &check.name).collect();
+        let on_base = self
+            .base_checks()
+            .into_iter()
+            .flat_map(|run| &run.result.failed);
+        let ignored = on_base.filter(|name| !counted.contains(name));
+        let red = runs.iter().flat_map(|run| &run.already_red).chain(ignored);
         lines.extend(doubt("Already red, and not counted", red));
         lines
     }
 }
 
 fn doubt<'a>(label: &str, names: impl Iterator<Item = &'a String>) -> Option<(bool, String)> {
-    let names: std::collections::BTreeSet<_> = names.collect();
+    let names: BTreeSet<_> = names.collect();
     (!names.is_empty()).then(|| (false, format!("{label}: {}", list(names))))
 }
 
@@ -132,7 +141,7 @@ impl TaskReport {
         }
     }
 
-    /// A verdict in a phrase, such as `security: pass on 1a2b3c4d`.
+    /// A verdict in a phrase, such as `security: pass on 1a2b3c4d5e`.
     pub fn describe(&self, review: &Review) -> String {
         let subject = match review.commit.as_deref() {
             None => "on no commit".to_owned(),

@@ -1,0 +1,149 @@
+//! `cohort ui`, in headless Chromium and over plain HTTP.
+
+mod access;
+
+use std::{
+    io::{BufRead, BufReader},
+    process::Stdio,
+};
+
+use cohort_testkit::{Background, Project, Ran, repository, tool, tools_dir};
+use serde_json::json;
+
+use crate::{report::hostile, support::project};
+
+struct Ui {
+    url: String,
+    process: Background,
+}
+
+impl Ui {
+    fn start(project: &Project) -> Self {
+        let mut command = project.cohort_command(&["ui"]);
+        let mut child = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+        let process = Background(child);
+        Self {
+            url: lines.next().expect("an address").unwrap(),
+            process,
+        }
+    }
+
+    /// Plays one of the visits in `visits.cjs`.
+    fn visit(&self, project: &Project, name: &str) {
+        let mut node = project.command(tool("node"));
+        node.arg(repository().join("cohort-mcp/tests/it/browser/visits.cjs"))
+            .args([name, &self.url])
+            .arg(which::which("chromium").expect("chromium on PATH"))
+            .env("NODE_PATH", tools_dir().join("node_modules"));
+        Ran::of(&mut node).expect(0);
+    }
+}
+
+fn stop_at_the_plan(project: &Project, plan: serde_json::Value) {
+    project
+        .cohort(&["run", "--plan", &project.plan(plan)])
+        .expect(3);
+}
+
+#[test]
+fn a_person_watches_a_run_reads_its_diff_and_lands_it() {
+    let project = project();
+    project
+        .agent(
+            r#"if [ $COHORT_ROLE = reviewer ]; then
+                echo '{"verdict": "pass", "findings": [{"severity": "nit", "file": "a.txt", "line": 2, "note": "Could be shorter."}]}'
+            else
+                echo "thinking about $COHORT_TASK_ID"; await go; printf 'one\ntwo\nthree\n' > $COHORT_TASK_ID.txt
+            fi"#,
+        )
+        .suite("quick", "echo all is well");
+    stop_at_the_plan(
+        &project,
+        json!({"tasks": [
+            {"id": "a", "title": "First", "prompt": "Go", "reviewers": ["correctness"]},
+            {"id": "b", "title": "Second", "prompt": "Go", "dependsOn": ["a"]},
+        ]}),
+    );
+    Ui::start(&project).visit(&project, "land");
+
+    assert_eq!(project.read("b.txt").as_deref(), Some("one\ntwo\nthree\n"));
+    let report = project.cohort(&["report", "--format", "json"]).json();
+    let approvals = report["approvals"].as_array().unwrap();
+    let approvals: Vec<_> = approvals
+        .iter()
+        .map(|it| json!([it["gate"], it["by"]]))
+        .collect();
+    assert_eq!(
+        json!(approvals),
+        json!([["plan", "browser"], ["landing", "browser"]])
+    );
+}
+
+#[test]
+fn a_person_steers_a_run_that_began_after_the_page_opened() {
+    let project = project();
+    project
+        .agent(r#"await go; [ ! -e "$SHARED/mended" ] || touch a.txt"#)
+        .suite("quick", "true");
+    let plan = project.plan(json!({"tasks": [{"id": "a", "prompt": "Go"}]}));
+    let ui = Ui::start(&project);
+    std::thread::scope(|scope| {
+        let visit = scope.spawn(|| ui.visit(&project, "steer"));
+        project.await_signal("opened");
+        assert!(!project.dir.join(".cohort/state").exists());
+        project.cohort(&["run", "--plan", &plan]).expect(3);
+        visit.join().unwrap();
+    });
+    assert_eq!(project.status()["state"], "cancelled");
+    assert_eq!(project.read("a.txt"), None);
+}
+
+#[test]
+fn a_person_releases_a_task_that_weakens_its_checks() {
+    let project = project();
+    project
+        .write("tests/test_a.sh", "test ! -e a.txt\n")
+        .commit("Add a test")
+        .agent("[ $COHORT_ROLE = reviewer ] || { touch a.txt; echo true > tests/test_a.sh; }")
+        .suite("quick", "sh tests/test_a.sh");
+    project
+        .run(json!({"tasks": [{"id": "a", "prompt": "Go"}]}))
+        .expect(3);
+    Ui::start(&project).visit(&project, "release");
+
+    let report = project.cohort(&["report"]).expect(0).stdout;
+    let evidence = "a: Approved by a person in the browser. Old tests on the new code: fail. New tests on the old code: pass";
+    assert!(report.contains(evidence), "{report}");
+}
+
+#[test]
+fn outside_text_stays_text_on_the_page_and_in_the_file() {
+    let (project, plan) = hostile();
+    project.run(plan).expect(0);
+    let file = project.shared("report.html");
+    project
+        .cohort(&[
+            "report",
+            "--format",
+            "html",
+            "--output",
+            file.to_str().unwrap(),
+        ])
+        .expect(0);
+    Ui::start(&project).visit(&project, "hostile");
+}
+
+#[test]
+fn a_task_among_500_is_found_and_opened_by_keyboard() {
+    let project = project();
+    project.agent("false").suite("quick", "true");
+    let cards = (0..500)
+        .map(|index| json!({"id": format!("t{index}"), "prompt": format!("Do part {index}")}));
+    stop_at_the_plan(&project, json!({"tasks": cards.collect::<Vec<_>>()}));
+    Ui::start(&project).visit(&project, "many");
+}

@@ -1,0 +1,127 @@
+// What a person does on the page. Usage: node visits.cjs VISIT URL CHROMIUM
+
+const assert = require("node:assert/strict");
+const { writeFileSync } = require("node:fs");
+const { chromium } = require("playwright-core");
+
+const [name, url, executablePath] = process.argv.slice(2);
+const signal = (file) => writeFileSync(`${process.env.SHARED}/${file}`, "");
+const sees = (page, selector, hasText) => page.locator(selector, { hasText }).first().waitFor();
+const press = (page, label) => page.locator("body:not([aria-busy])").getByRole("button", { name: label, exact: true }).press("Enter");
+const focus = (page) => page.evaluate(() => document.activeElement.id);
+const openTab = (page, tab) => page.locator("#drawer nav").getByText(tab).click();
+
+const visits = {
+  async land(page) {
+    await sees(page, "#gate", "echo all is well");
+    await press(page, "Approve the plan");
+    await sees(page, "#node-a.running", "agent");
+    await page.locator("#node-a").press("Enter");
+    await openTab(page, "Log");
+    await sees(page, "#drawer", "worker starts attempt 1");
+
+    await page.locator("#node-a").press("ArrowRight");
+    signal("go");
+    await sees(page, "#drawer", "thinking about a");
+    await sees(page, "#state", "Ready to land on main");
+    assert.equal(await focus(page), "node-b");
+
+    await openTab(page, "Diff");
+    await sees(page, "tr.added:has-text('+two') + tr.remark", "Could be shorter.");
+    await openTab(page, "Checks");
+    await page.locator("#drawer summary").first().click();
+    await sees(page, "#drawer pre", "all is well");
+    await page.keyboard.press("Escape");
+    await page.locator("#drawer").waitFor({ state: "detached" });
+
+    await page.getByText("Read the diff").click();
+    await sees(page, "#changes", "b.txt");
+    await press(page, "Approve and land");
+    await sees(page, "#state", "Landed on main");
+    await sees(page, "#trust", "approved by a person in the browser");
+  },
+
+  async steer(page) {
+    await sees(page, "main", "No run yet");
+    signal("opened");
+    await press(page, "Approve the plan");
+    await sees(page, "#node-a.running");
+    await press(page, "Pause");
+    await sees(page, "#state", "Paused");
+    signal("go");
+    await press(page, "Resume");
+    await sees(page, "#state", "Failed");
+    await sees(page, "#stopped-a");
+    signal("mended");
+    await press(page, "Retry all failed");
+    await sees(page, "#state", "Ready to land");
+    page.once("dialog", (dialog) => dialog.accept());
+    await press(page, "Cancel");
+    await sees(page, "#state", "Cancelled");
+  },
+
+  async release(page) {
+    await sees(page, "#gate", "changes the checks that judge it");
+    await sees(page, "#node-a.held");
+    await page.getByText("Read the diff").click();
+    await sees(page, "#drawer .removed", "test ! -e a.txt");
+    await page.keyboard.press("Escape");
+    await press(page, "Approve this task");
+    await sees(page, "#state", "Landed on main");
+    await sees(page, "#trust", "1 task changed tests");
+  },
+
+  async hostile(page) {
+    const views = ["Overview", "Tasks", "Evidence", "Changes", "Runs", "Log"].map((view) => [`${url}&view=${view}`, "main > :last-child"]);
+    const tabs = ["Summary", "Log", "Diff", "Checks"].map((tab) => [`${url}&task=a&tab=${tab}`, "#drawer .body"]);
+    for (const [address, part] of [...views, ...tabs, [`file://${process.env.SHARED}/report.html`, "#details"]]) {
+      await page.goto(address);
+      assert.ok((await page.textContent(part)).includes("<img src=x onerror=alert(1)> a|b"), address);
+      assert.equal(await page.locator("body :is(img, script)").count(), 0, address);
+      assert.doesNotMatch(await page.content(), /[\x1b\x9b]/, address);
+    }
+    assert.equal(await page.locator("svg.graph, svg.timeline").count(), 2);
+  },
+
+  async many(page) {
+    assert.equal(await page.locator(".node").count(), 500);
+    await sees(page, ".node[tabindex='0']");
+    assert.equal(await page.locator(".node:not([tabindex='-1'])").count(), 1);
+    await page.locator("#views").getByText("Tasks").press("Enter");
+    await sees(page, "#line-t499");
+
+    const scrolled = await page.evaluate(() => (scrollTo(0, 5000), scrollY));
+    await page.evaluate(() => document.querySelector("#link-t150").click());
+    await sees(page, "#drawer", "Do part 150");
+    await page.keyboard.press("Escape");
+    await sees(page, "#link-t150:focus");
+    assert.equal(await page.evaluate(() => scrollY), scrolled);
+
+    await page.keyboard.type("/t417");
+    await sees(page, "#views", "Listing 1 of 500");
+    assert.equal(await focus(page), "find");
+    await page.locator("#link-t417").press("Enter");
+    await sees(page, "#drawer:focus", "Do part 417");
+  },
+};
+
+async function main() {
+  const args = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
+  const browser = await chromium.launch({ executablePath, args });
+  try {
+    const page = await browser.newPage();
+    page.setDefaultTimeout(180_000);
+    const faults = [];
+    const isOwn = (address) => address.startsWith(new URL(url).origin) || address.endsWith("/report.html");
+    page.on("pageerror", (error) => faults.push(error.message));
+    page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
+    page.on("request", (request) => isOwn(request.url()) || faults.push(request.url()));
+    await page.goto(url);
+    await visits[name](page);
+    assert.deepEqual(faults, []);
+  } finally {
+    await browser.close();
+  }
+}
+
+main();
