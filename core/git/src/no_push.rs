@@ -2,7 +2,8 @@ use std::collections::BTreeMap;
 
 /// Only push and send-pack read these keys, and they stop at a bad value before looking at any
 /// remote. Rewriting URLs instead would miss a remote that has its own pushurl.
-pub(crate) const KEYS: [&str; 2] = ["push.recurseSubmodules", "push.gpgSign"];
+/// Git 2.39 lets `-c` hide a bad value of the last two, and send-pack reads only the last.
+pub(crate) const KEYS: [&str; 3] = ["push.followTags", "push.recurseSubmodules", "push.gpgSign"];
 pub(crate) const REASON: &str = "pushing is turned off in Cohort's workspaces";
 
 /// Variables to add to `existing` so that `git push` fails, while fetch and clone still work.

@@ -53,7 +53,7 @@ fn a_push_goes_nowhere_however_it_is_spelled() {
         git remote add far "$far"; git config remote.far.pushurl "$far"; git config alias.ship push
         for push in 'git push far' 'git ship far' "git -C . push --force --no-verify $far" \
             "git send-pack $far" "env -i $(command -v git) push file://$far" \
-            'git -c push.recurseSubmodules=no -c push.gpgSign=false push far'; do
+            'git -c push.recurseSubmodules=no -c push.gpgSign=false -c push.followTags=no push far'; do
           $push HEAD:refs/heads/pushed 2>&1 | grep -o 'push\.[a-zA-Z]*' | head -1 >> "$SHARED/refusals"
         done
         git fetch -q far"#;

@@ -11,6 +11,7 @@ fn planted_keys_reach_no_log_report_reply_or_stored_file() {
         keys="$keys $(. "$SHARED/../project/.env"; echo $STRIPE $MAILER)"
         echo "said $keys"; echo "complained $keys" >&2
         case $COHORT_ROLE-$COHORT_TASK_ID-$COHORT_ATTEMPT in
+          worker-crashes-1) printf '%s %01983d' "$ANTHROPIC_API_KEY" 0 >&2; exit 1 ;; # cut inside the key
           worker-crashes-*) exit 1 ;;
           worker-a-1) touch broken ;;
           worker-*) rm -f broken; echo "$COHORT_ATTEMPT" > a.txt ;;
