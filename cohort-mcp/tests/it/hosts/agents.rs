@@ -6,7 +6,7 @@ use cohort_testkit::{Request, Sandbox, ScriptedModel};
 use cohort_worker::AcpBackend;
 use serde_json::json;
 
-use super::{assert_landed, card, is_review, work};
+use super::{assert_landed, card, is_review, project_for, set_up, work};
 use crate::{setup::install_only, support::project_in};
 
 /// The agent behind a call, told by the API that it speaks.
@@ -118,4 +118,27 @@ fn an_agent_that_is_missing_or_logged_out_stops_the_run_with_the_fix() {
         }
     }
     assert!(model.requests().is_empty());
+}
+
+#[test]
+fn workers_do_not_get_the_server_that_init_registered_for_their_program() {
+    let model = ScriptedModel::start(work);
+    let project = project_for(&model);
+    project.configure("orchestrator", json!({"review": {"default": []}}));
+    set_up(&project, "claude,opencode,codex,gemini");
+    let backends = ["opencode", "claude", "codex", "gemini"];
+    let cards = backends.map(|backend| {
+        let mut card = card(backend);
+        card["backend"] = json!(backend);
+        card
+    });
+
+    project.run(json!({"tasks": cards})).expect(0);
+    assert_landed(&project, &backends);
+    let requests = model.requests();
+    let with_tools = requests.iter().filter(|request| {
+        let body = request.body.to_string();
+        body.contains("cohort_run_start") || body.contains("mcp__cohort")
+    });
+    assert_eq!(BTreeSet::from_iter(with_tools.map(caller)), BTreeSet::new());
 }

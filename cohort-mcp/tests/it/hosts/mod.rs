@@ -90,8 +90,10 @@ fn lead(project: &Project, model: &ScriptedModel, program: &str, args: &[&str]) 
     assert!(ran.stdout.contains("It has landed."), "{ran:?}");
     assert_landed(project, &["first", "second"]);
     let first_call = model.requests()[0].body.to_string();
+    // Hosts list a skill by its description or by its path.
+    let signs = ["Hand work of several parts", "cohort/SKILL.md"];
     assert!(
-        first_call.contains("Hand work of several parts"),
+        signs.iter().any(|sign| first_call.contains(sign)),
         "the host did not offer the skill"
     );
 }
