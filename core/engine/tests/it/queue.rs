@@ -60,7 +60,9 @@ async fn a_conflict_goes_back_to_its_session_on_the_new_tip_until_no_marker_is_l
             let together = together.clone();
             Turn::new()
                 .write("README.md", format!("{}\n", ask.task))
-                .wait(async move { drop(together.wait().await) })
+                .wait(async move {
+                    together.wait().await;
+                })
         }
         2 => {
             assert!(
