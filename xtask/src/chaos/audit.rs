@@ -73,15 +73,9 @@ impl Audit {
         check_files(scene)?;
         self.check_journal(scene, tally)?;
         self.check_model(scene, tally)?;
-
-        let ended = scene.project.shared_lines("ended");
-        let turns = ended.iter().map(|turn| task_and_attempt(turn));
-        let distinct = turns.collect::<Result<BTreeSet<_>>>()?.len();
-        tally.add("worker turns", distinct);
-        tally.add(
-            "of those, repeated after the script had ended",
-            ended.len() - distinct,
-        );
+        if scene.model.is_none() {
+            count_repeats(scene, tally)?;
+        }
 
         let gc = scene.project.cohort(&["gc"]);
         ensure!(gc.code == 0, "cohort gc failed: {}", gc.stderr);
@@ -148,9 +142,22 @@ impl Audit {
         let is_sound = (1..=answered).contains(&charged);
         ensure!(is_sound, "{charged} of {answered} model calls were charged");
         tally.add("model calls answered", answered);
-        tally.add("of those, missing from the ledger", answered - charged);
+        tally.add("model calls missing from the ledger", answered - charged);
         Ok(())
     }
+}
+
+/// A kill between an agent's last step and Cohort's record of it has the turn taken up again.
+fn count_repeats(scene: &Scene, tally: &mut Tally) -> Result<()> {
+    let ended = scene.project.shared_lines("ended");
+    let turns = ended.iter().map(|turn| task_and_attempt(turn));
+    let distinct = turns.collect::<Result<BTreeSet<_>>>()?.len();
+    tally.add("turns of shell agents", distinct);
+    tally.add(
+        "turns repeated after the script's last step",
+        ended.len() - distinct,
+    );
+    Ok(())
 }
 
 /// Every line that an agent wrote has landed, and the checkout is as the user left it.

@@ -15,7 +15,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use super::{aim::Aim, scene::Scene};
 
 const POLL: Duration = Duration::from_millis(2);
-const STUCK_AFTER: Duration = Duration::from_secs(100);
+const STUCK_AFTER: Duration = Duration::from_secs(180);
 /// Far less than the scripts sleep, so that a process which was left behind is still there.
 const STRAY_AFTER: Duration = Duration::from_secs(30);
 

@@ -26,7 +26,7 @@ use crate::tools::{self, Tool};
 const OPENCODE_EVERY: u64 = 8;
 /// The most kills in one run. Its last life is left alone.
 const KILLS_PER_RUN: usize = 60;
-const KILLS_PER_OPENCODE_RUN: usize = 4;
+const KILLS_PER_OPENCODE_RUN: usize = 6;
 const SAMPLE_KILLS: usize = 50;
 
 #[derive(clap::Args)]
