@@ -153,6 +153,20 @@ impl Context {
 
     /// What the user's branch should move to: the tip, or its merge with a branch that has moved.
     async fn candidate(&self, run: &Run, head: &Commit) -> Result<Commit> {
+        // Work that landed on another branch, or that the user has taken out, must not come along.
+        if let Some(earlier) = &run.landed
+            && !self.repo.is_ancestor(&earlier.tip, &head.id).await?
+            && !self.repo.is_ancestor(&earlier.tip, &run.base.id).await?
+            && self.repo.is_ancestor(&earlier.tip, &run.tip.id).await?
+        {
+            return Err(EngineError::Landing(format!(
+                "{} lacks work that this run landed earlier, and landing would bring that along. \
+                 Take only the new work, with `git cherry-pick {}..{}`",
+                run.landing_branch().unwrap_or("HEAD"),
+                earlier.tip.short(),
+                run.integration_branch()
+            )));
+        }
         if *head == run.base {
             return Ok(run.tip.clone());
         }

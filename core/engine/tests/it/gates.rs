@@ -197,3 +197,24 @@ async fn an_engine_inside_a_workspace_approves_nothing() {
         Err(EngineError::InsideWorkspace)
     ));
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_later_landing_does_not_bring_back_work_that_the_user_took_out() {
+    let rig = Rig::new(|ask| match (ask.task, ask.attempt) {
+        ("b", 1) => Turn::new(),
+        _ => ask.own_file(),
+    });
+    rig.set(json!({"worker": {"maxRepairs": 0}}));
+    let (run, engine) = (rig.run(plan_of(&["a", "b"])).await, rig.engine());
+    let landing = engine.decision(&run.id, None, None).unwrap();
+    engine
+        .approve(&run.id, &landing, Approver::Script)
+        .await
+        .unwrap();
+    rig.project.git(&["reset", "--hard", "HEAD~"]);
+
+    engine.retry(&run.id, &[]).unwrap();
+    let run = engine.supervise(&run.id).await.unwrap();
+    assert!(run.state.reason().unwrap().contains("git cherry-pick"));
+    assert_eq!(rig.project.read("a.txt"), None);
+}
