@@ -157,7 +157,7 @@ fn update_toml(table: &mut dyn TableLike, current: &Settings, wanted: &Settings)
             }
             (Change::Set(Value::Object(members)), _) => {
                 let mut inner = Table::new();
-                inner.set_implicit(true);
+                inner.set_implicit(!members.is_empty());
                 update_toml(&mut inner, &Settings::new(), members);
                 table.insert(key, Item::Table(inner));
             }
