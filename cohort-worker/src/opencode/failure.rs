@@ -22,19 +22,31 @@ pub(super) fn outcome(message: &Value) -> Result<Reply, BackendError> {
     let agent = |problem: &str| Err(BackendError::Agent(problem.into()));
     let completed = info["role"] == "assistant" && info["time"]["completed"].is_number();
     match text(&info["finish"]) {
-        "stop" if completed => {
-            let parts = items(&message["parts"]).iter();
-            let said = parts.filter(|part| part["type"] == "text" && part["synthetic"] != true);
-            let said: Vec<_> = said.map(|part| text(&part["text"])).collect();
-            let text = said.join("\n").trim().to_owned();
-            Ok(Reply { text })
-        }
+        "stop" if completed => Ok(reply(message)),
         "length" => agent("the model's reply was cut off at its length limit"),
         "tool-calls" => agent("the agent stopped at a tool call that was refused"),
         _ => Err(BackendError::Infrastructure(
             "OpenCode ended the turn without a final message".into(),
         )),
     }
+}
+
+/// The reply in an aborted turn's last message, if the model had already given its final answer.
+pub(super) fn finished_despite_abort(message: &Value) -> Option<Reply> {
+    let (info, parts) = (&message["info"], items(&message["parts"]));
+    let is_final = info["finish"] == "stop"
+        && info["summary"] != true
+        && ["", "MessageAbortedError"].contains(&text(&info["error"]["name"]))
+        && parts.iter().all(|part| part["type"] != "tool");
+    is_final.then(|| reply(message))
+}
+
+fn reply(message: &Value) -> Reply {
+    let parts = items(&message["parts"]).iter();
+    let said = parts.filter(|part| part["type"] == "text" && part["synthetic"] != true);
+    let said: Vec<_> = said.map(|part| text(&part["text"])).collect();
+    let text = said.join("\n").trim().to_owned();
+    Reply { text }
 }
 
 pub(super) fn classify(error: &Value) -> BackendError {

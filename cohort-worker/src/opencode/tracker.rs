@@ -94,6 +94,11 @@ impl<'a> Tracker<'a> {
         Ok(())
     }
 
+    /// Whether a message is of this turn. An early abort is answered with the last turn's.
+    pub(super) fn has_seen(&self, message: &Value) -> bool {
+        self.messages.contains(text(&message["info"]["id"]))
+    }
+
     pub(super) fn awaited_sub_agents(&self) -> &HashSet<String> {
         &self.awaited
     }

@@ -141,13 +141,19 @@ impl Turn {
             }
         };
         let ended = tokio::select! {
-            ended = timeout(ABORT_PATIENCE, answer) => ended.is_ok(),
-            () = insist => false,
+            ended = timeout(ABORT_PATIENCE, answer) => ended.ok(),
+            () = insist => None,
         };
-        if !ended {
+        let Some(message) = ended else {
             instance.server.process.stop().await;
-        }
-        Err(reason)
+            return Err(reason);
+        };
+        // The last step's cost can be what stops the turn, and finished work is not done twice.
+        message
+            .ok()
+            .filter(|it| reason == BackendError::Aborted && tracker.has_seen(it))
+            .and_then(|it| failure::finished_despite_abort(&it))
+            .ok_or(reason)
     }
 
     /// Handles events until there is a reason to end the turn.
