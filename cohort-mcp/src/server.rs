@@ -56,6 +56,12 @@ impl Cohort {
         }
     }
 
+    /// A worker's own program starts this server too, from the project's committed settings. Its
+    /// model is offered nothing: the tools would cost it tokens, and refuse it anyway.
+    fn offer<T>(&self, item: T) -> Option<T> {
+        (!self.engine.is_inside_workspace()).then_some(item)
+    }
+
     /// What `run_wait` last showed of each automatic run, and which has not been approved since.
     pub(crate) fn shown(&self) -> MutexGuard<'_, HashMap<RunId, Decision>> {
         self.shown.lock().unwrap_or_else(PoisonError::into_inner)
@@ -64,14 +70,17 @@ impl Cohort {
 
 impl ServerHandler for Cohort {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(
+        let info = ServerConfig::new(
             ServerCapabilities::builder()
                 .enable_prompts()
                 .enable_tools()
                 .build(),
         )
-        .with_server_info(Implementation::new("cohort", env!("CARGO_PKG_VERSION")))
-        .with_instructions(INSTRUCTIONS)
+        .with_server_info(Implementation::new("cohort", env!("CARGO_PKG_VERSION")));
+        match self.offer(INSTRUCTIONS) {
+            Some(instructions) => info.with_instructions(instructions),
+            None => info,
+        }
     }
 
     async fn list_tools(
@@ -79,7 +88,9 @@ impl ServerHandler for Cohort {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(tools::definitions()))
+        Ok(ListToolsResult::with_all_items(
+            self.offer(tools::definitions()).unwrap_or_default(),
+        ))
     }
 
     fn get_tool(&self, name: &str) -> Option<Tool> {
@@ -105,7 +116,9 @@ impl ServerHandler for Cohort {
             Some("Lead a Cohort run from plan to landing"),
             Some(vec![objective]),
         );
-        Ok(ListPromptsResult::with_all_items(vec![prompt]))
+        Ok(ListPromptsResult::with_all_items(Vec::from_iter(
+            self.offer(prompt),
+        )))
     }
 
     async fn get_prompt(

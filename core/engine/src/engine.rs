@@ -217,18 +217,18 @@ impl Engine {
             .await?)
     }
 
-    /// Refuses a caller that is one of this project's agents or checks.
+    /// Whether the caller is one of Cohort's own agents or checks, with its project or workspace.
+    pub fn is_inside_workspace(&self) -> bool {
+        let supervised = self.0.env.get(crate::confinement::PROJECT_VARIABLE);
+        supervised.is_some_and(|project| Path::new(project) == self.project())
+            || self.0.layout.is_a_workspace()
+    }
+
     pub(crate) fn require_outside_workspace(&self) -> Result<()> {
-        let is_ours = self
-            .0
-            .env
-            .get(crate::confinement::PROJECT_VARIABLE)
-            .is_some_and(|project| Path::new(project) == self.project());
-        if is_ours || self.0.layout.is_a_workspace() {
-            Err(EngineError::InsideWorkspace)
-        } else {
-            Ok(())
+        if self.is_inside_workspace() {
+            return Err(EngineError::InsideWorkspace);
         }
+        Ok(())
     }
 }
 
