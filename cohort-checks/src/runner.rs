@@ -10,7 +10,8 @@ use crate::Check;
 /// How much of the end of a check's output is kept.
 pub const EXCERPT_BYTES: usize = 4000;
 
-/// Runs a check's command. Retries, timing and the verdict are up to [`run_check`](crate::run_check).
+/// Runs a check's command. Retries, timing and the verdict are up to
+/// [`run_check`](crate::run_check).
 #[async_trait]
 pub trait CheckRunner: Send + Sync {
     /// Runs the command once, for no longer than its timeout.

@@ -13,14 +13,14 @@ pub enum ConfigError {
         cause: std::io::Error,
     },
     /// The text was fetched, and is wrong.
-    #[error("{origin}{}: {}{problem}", line.map_or_else(String::new, |line| format!(":{line}")),
-        key.as_ref().map_or_else(String::new, |key| format!("{key}: ")))]
+    #[error("{}: {problem}", place(origin, *line, key.as_deref()))]
     Invalid {
         /// The file, or wherever else the text is kept.
         origin: String,
         /// The line, from 1, where it is known.
         line: Option<usize>,
-        /// The key's path, such as `checks.suites.quick[0].name`, unless the whole text is at fault.
+        /// The key's path, such as `checks.suites.quick[0].name`, unless the whole text is at
+        /// fault.
         key: Option<String>,
         /// The cause and the fix.
         problem: String,
@@ -36,6 +36,14 @@ impl ConfigError {
             problem: problem.into(),
         }
     }
+}
+
+/// `file:line: key`, as far as each is known.
+fn place(origin: &str, line: Option<usize>, key: Option<&str>) -> String {
+    let mut place = origin.to_owned();
+    place.extend(line.map(|line| format!(":{line}")));
+    place.extend(key.map(|key| format!(": {key}")));
+    place
 }
 
 /// One step from a map or a list to something in it.

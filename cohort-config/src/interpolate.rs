@@ -27,7 +27,8 @@ impl<'a> Variables<'a> {
     /// What a variable holds is never expanded again.
     pub(crate) fn expand(&self, template: &str) -> Result<String, Fault> {
         let mut expanded = String::new();
-        // Nothing after the last brace is a placeholder, and leaving it out keeps the search linear.
+        // Nothing after the last brace is a placeholder, and leaving it out keeps the search
+        // linear.
         let (mut rest, tail) = template.split_at(template.rfind('}').map_or(0, |at| at + 1));
         while let Some((before, after)) = rest.split_once("${") {
             expanded.push_str(before);

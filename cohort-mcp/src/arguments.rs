@@ -34,8 +34,7 @@ pub(crate) fn parse<T: DeserializeOwned>(
     schema: &Map<String, Value>,
     arguments: Map<String, Value>,
 ) -> Result<T> {
-    let invalid =
-        |problem| ToolError::Arguments(format!("Invalid arguments for tool {tool}: {problem}"));
+    let invalid = |problem| ToolError::invalid(tool, problem);
     let mut arguments = arguments.into();
     prune(&mut arguments, schema).map_err(invalid)?;
     serde_path_to_error::deserialize(arguments).map_err(|error| invalid(error.to_string()))

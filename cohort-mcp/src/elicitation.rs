@@ -42,7 +42,9 @@ impl Call {
             tokio::select! {
                 biased;
                 () = self.context.ct.cancelled() => return Ok(None),
-                answer = self.context.peer.create_elicitation(request) => answer.map_err(unanswered)?,
+                answer = self.context.peer.create_elicitation(request) => {
+                    answer.map_err(unanswered)?
+                }
             }
         };
         let is_ticked = answer
@@ -84,6 +86,7 @@ impl Call {
 
 fn unanswered(cause: impl std::fmt::Display) -> ToolError {
     ToolError::new(format!(
-        "nothing was approved, because the host could not ask the user: {cause}. Call approve again, or have the user run `cohort approve`"
+        "nothing was approved, because the host could not ask the user: {cause}. Call approve \
+         again, or have the user run `cohort approve`"
     ))
 }

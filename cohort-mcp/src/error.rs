@@ -26,6 +26,11 @@ impl ToolError {
         Self::Failed(Map::new()).with(json!({"error": message.to_string(), "state": "unknown"}))
     }
 
+    /// Arguments that do not fit `tool`.
+    pub(crate) fn invalid(tool: &str, problem: impl Display) -> Self {
+        Self::Arguments(format!("Invalid arguments for tool {tool}: {problem}"))
+    }
+
     /// Adds an object's fields to a failure.
     pub(crate) fn with(mut self, more: impl Serialize) -> Self {
         if let (Self::Failed(fields), Value::Object(more)) = (&mut self, json!(more)) {
@@ -44,7 +49,8 @@ impl ToolError {
         })
     }
 
-    /// Clients check `structuredContent` against the output schema even in an error, so it has none.
+    /// Clients check `structuredContent` against the output schema even in an error, so it has
+    /// none.
     pub(crate) fn into_response(self) -> CallToolResponse {
         let text = match self {
             Self::Arguments(problem) => format!(

@@ -20,9 +20,9 @@ use rmcp::{
 use crate::{Builder, supervision::Supervision, tools};
 
 const INSTRUCTIONS: &str = "Cohort runs coding agents in parallel and lands only work that it has \
-checked. Call run_start with a plan or an objective, then run_wait. When that gives a decision, show \
-it to the user, call approve once they agree, and run_wait again. run_control pauses, resumes, \
-cancels or retries. The other tools are for scheduling workers by hand.";
+    checked. Call run_start with a plan or an objective, then run_wait. When that gives a \
+    decision, show it to the user, call approve once they agree, and run_wait again. run_control \
+    pauses, resumes, cancels or retries. The other tools are for scheduling workers by hand.";
 
 const PROMPT: &str = "run";
 const OBJECTIVE: &str = "objective";
@@ -42,7 +42,8 @@ impl Cohort {
         Builder::default()
     }
 
-    /// The engine behind the tools. Await its [`shutdown`](Engine::shutdown) before the program ends.
+    /// The engine behind the tools. Await its [`shutdown`](Engine::shutdown) before the program
+    /// ends.
     pub fn engine(&self) -> &Engine {
         &self.engine
     }

@@ -37,12 +37,15 @@ impl Supervision {
             return in_process(engine.clone(), run.id.clone()).await;
         }
         let started = tokio::time::timeout(START_LIMIT, detach(engine, &run.id)).await;
-        started.unwrap_or_else(|late| Err(late.into())).map_err(|cause| {
-            ToolError::new(format!(
-                "{} is recorded, but no process could be started to carry it on: {cause}. Mend that or restart this server and call run_wait, or run `cohort resume`",
-                run.id
-            ))
-        })
+        started
+            .unwrap_or_else(|late| Err(late.into()))
+            .map_err(|cause| {
+                ToolError::new(format!(
+                    "{} is recorded, but no process could be started to carry it on: {cause}. Mend \
+                     that or restart this server and call run_wait, or run `cohort resume`",
+                    run.id
+                ))
+            })
     }
 }
 

@@ -4,7 +4,8 @@
 pub enum MemoryError {
     /// The section is neither built in nor declared.
     #[error(
-        "Unknown memory section {section:?}. Known sections: {}. To add one, list it under `sections` in .cohort/config/memory.yaml",
+        "Unknown memory section {section:?}. Known sections: {}. To add one, list it under \
+         `sections` in .cohort/config/memory.yaml",
         known.join(", ")
     )]
     UnknownSection {
@@ -15,7 +16,8 @@ pub enum MemoryError {
     },
     /// A declared section's name could not be a file's.
     #[error(
-        "{0:?} cannot name a memory section: use at most 41 lower-case letters, digits and hyphens, starting with a letter"
+        "{0:?} cannot name a memory section: use at most 41 lower-case letters, digits and \
+         hyphens, starting with a letter"
     )]
     InvalidName(String),
     /// A log cannot be overwritten.
@@ -34,7 +36,8 @@ pub enum MemoryError {
     },
     /// The content or entry is too large.
     #[error(
-        "too much for memory section \"{section}\": the limit is {max_mib} MiB at a time; shorten it"
+        "too much for memory section \"{section}\": the limit is {max_mib} MiB at a time; shorten \
+         it"
     )]
     TooLarge {
         /// The section's name.

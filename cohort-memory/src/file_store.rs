@@ -138,7 +138,8 @@ impl MemoryStore for FileStore {
 fn check_size(bytes: u64) -> io::Result<()> {
     if bytes > (MAX_READ_MIB << 20) as u64 {
         let problem = format!(
-            "over the limit of {MAX_READ_MIB} MiB for one read; shorten the file, or ask for a bundle"
+            "over the limit of {MAX_READ_MIB} MiB for one read; shorten the file, or ask for a \
+             bundle"
         );
         return Err(io::Error::new(ErrorKind::FileTooLarge, problem));
     }

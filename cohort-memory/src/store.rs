@@ -16,7 +16,8 @@ pub trait MemoryStore: Send + Sync {
     /// Replaces a section. A reader sees the old content or the new, never a mix.
     fn overwrite(&self, section: &Section, content: &str) -> io::Result<()>;
 
-    /// Adds `entry`, which holds no line break, as a log's last line. Concurrent appends all survive.
+    /// Adds `entry`, which holds no line break, as a log's last line. Concurrent appends all
+    /// survive.
     fn append(&self, section: &Section, entry: &str) -> io::Result<()>;
 
     /// At least the first `bytes` of a section, or all of a shorter one.

@@ -12,7 +12,8 @@ use crate::{ReviewerId, Verdict, built_in_reviewers};
 pub enum ReviewError {
     /// The text is not a [`ReviewerId`].
     #[error(
-        "{0:?} is not a valid reviewer id: use a lowercase letter, then up to 40 lowercase letters, digits or `-`"
+        "{0:?} is not a valid reviewer id: use a lowercase letter, then up to 40 lowercase \
+         letters, digits or `-`"
     )]
     InvalidReviewerId(String),
     /// The text cannot name a run's folder.

@@ -55,7 +55,8 @@ impl Opinion {
     /// The error says what to tell the reviewer.
     pub fn from_reply(reply: &str) -> Result<Self, ReviewError> {
         let object = trailing_object(reply).ok_or(ReviewError::NoJson)?;
-        // Read from the text, so that a second `verdict` key is refused and cannot replace the first.
+        // Read from the text, so that a second `verdict` key is refused and cannot replace the
+        // first.
         serde_json::from_str::<Unchecked>(object)
             .map_err(ReviewError::NotAVerdict)?
             .try_into()

@@ -38,7 +38,8 @@ impl RollUp {
 pub struct Clearance {
     /// Each reviewer's latest review if it is a `revise` or a `block`, required or not.
     pub objections: Vec<Review>,
-    /// The required reviewers who neither object nor have passed this commit in their latest review.
+    /// The required reviewers who neither object nor have passed this commit in their latest
+    /// review.
     pub missing: Vec<ReviewerId>,
 }
 

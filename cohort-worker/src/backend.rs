@@ -68,8 +68,8 @@ pub trait Backend: Send + Sync {
         Ok(None)
     }
 
-    /// Cohort has told the user that [`models`](Self::models) lacks the one it needs. A backend that
-    /// keeps that list should let go of it, so that the next call sees a new login or config.
+    /// Cohort has told the user that [`models`](Self::models) lacks the one it needs. A backend
+    /// that keeps that list should let go of it, so that the next call sees a new login or config.
     fn forget_models(&self, _host: &Host) {}
 
     /// Frees what an idle session holds, such as a process or a cache of its directory.
@@ -78,7 +78,8 @@ pub trait Backend: Send + Sync {
     /// other sessions may use its directory in between.
     async fn release(&self, _session: &Session) {}
 
-    /// Stops every process of the backend. A later [`ensure_server`](Self::ensure_server) starts anew.
+    /// Stops every process of the backend. A later [`ensure_server`](Self::ensure_server) starts
+    /// anew.
     async fn shutdown(&self) {}
 }
 

@@ -26,7 +26,8 @@ pub struct CommandBackend {
 }
 
 impl CommandBackend {
-    /// A backend for a program and its arguments. A relative path starts at the session's directory.
+    /// A backend for a program and its arguments. A relative path starts at the session's
+    /// directory.
     pub fn new(command: Vec<String>) -> Self {
         let turns = Turns::default();
         Self { command, turns }

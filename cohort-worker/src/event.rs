@@ -49,4 +49,15 @@ impl Usage {
     pub fn tokens(&self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
     }
+
+    /// The larger of each figure, which keeps a total from ever decreasing.
+    #[must_use]
+    pub fn at_least(self, floor: Self) -> Self {
+        let costs = self.cost_usd.into_iter().chain(floor.cost_usd);
+        Self {
+            input_tokens: self.input_tokens.max(floor.input_tokens),
+            output_tokens: self.output_tokens.max(floor.output_tokens),
+            cost_usd: costs.reduce(f64::max),
+        }
+    }
 }

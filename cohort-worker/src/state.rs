@@ -154,13 +154,18 @@ impl StateName {
             VerificationFailed => matches!(self, Running | Verifying | Verified),
             Merged => self == Verified,
             Failed | Aborted => !self.has_ended(),
-            Discarded => !self.is_working() && !matches!(self, Verifying | Merged | Discarded),
+            Discarded => !self.is_busy() && !matches!(self, Merged | Discarded),
         }
     }
 
     /// Whether its agent is running or about to.
     pub fn is_working(self) -> bool {
         self <= Self::Running
+    }
+
+    /// Whether some process has to be driving it: it is working, or its checks are running.
+    pub fn is_busy(self) -> bool {
+        self.is_working() || self == Self::Verifying
     }
 
     /// Whether it will do no more work and its result can no longer be merged.

@@ -113,8 +113,12 @@ fn require_slugs(names: &[String], keys: &[&str]) -> Result<(), Fault> {
                 .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
     };
     match names.iter().position(|name| !is_slug(name)) {
-        Some(index) => Err(Fault::at(keys, "must be lower-case letters, digits and hyphens, start with a letter, and be at most 41 long")
-            .then(crate::error::Step::Index(index))),
+        Some(index) => Err(Fault::at(
+            keys,
+            "must be lower-case letters, digits and hyphens, start with a letter, and be at most \
+             41 long",
+        )
+        .then(crate::error::Step::Index(index))),
         None => Ok(()),
     }
 }

@@ -130,7 +130,8 @@ impl Contents for Providers {
             if layers.raw(keys).is_string() && program.contains(' ') {
                 return Err(Fault::at(
                     keys,
-                    "is not read by a shell; give the program and its arguments as a list: [sh, agent.sh]",
+                    "is not read by a shell; give the program and its arguments as a list: [sh, \
+                     agent.sh]",
                 ));
             }
         }
@@ -204,13 +205,14 @@ fn refuse_literal_keys(value: &Value) -> Result<(), Fault> {
         let checked = match (fold(key).as_str(), value.as_str()) {
             ("apikeyenv", Some(text)) if !is_variable_name(text) || looks_random(text) => {
                 Err(Fault::new(
-                    "takes the name of a variable, such as MYLLM_KEY, with no ${ } around it. \
-                 If this is the key itself, move it into that variable, and replace it if it was committed",
+                    "takes the name of a variable, such as MYLLM_KEY, with no ${ } around it. If \
+                     this is the key itself, move it into that variable, and replace it if it was \
+                     committed",
                 ))
             }
             ("apikey" | "xapikey", Some(text)) if !is_placeholder(text) => Err(Fault::new(
-                "a key must not be written in config. Put it in a variable and name that in `apiKeyEnv`, \
-                 and replace the key if it was committed",
+                "a key must not be written in config. Put it in a variable and name that in \
+                 `apiKeyEnv`, and replace the key if it was committed",
             )),
             _ => refuse_literal_keys(value),
         };

@@ -175,8 +175,10 @@ impl Deserializer<'static> for Reader<'_> {
 
     scalars!(visit_bool, "true or false", boolean: deserialize_bool);
     scalars!(visit_f64, "a plain number such as 2.5", number: deserialize_f32 deserialize_f64);
-    scalars!(visit_i64, "a whole number", whole: deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64);
-    scalars!(visit_u64, "a whole number, 0 or more", whole: deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64);
+    scalars!(visit_i64, "a whole number", whole:
+        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64);
+    scalars!(visit_u64, "a whole number, 0 or more", whole:
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64);
 
     fn deserialize_any<V: Visitor<'static>>(self, visitor: V) -> Result<V::Value, Fault> {
         match self.node {

@@ -81,7 +81,8 @@ impl Tool for Approve {
             next: match by {
                 Some(_) => next_step(&run),
                 None => {
-                    "The user did not approve, and the run still waits. Ask what they want changed. They can also run `cohort approve`."
+                    "The user did not approve, and the run still waits. Ask what they want \
+                     changed. They can also run `cohort approve`."
                 }
             },
             commit: run
@@ -99,13 +100,11 @@ fn require_seen(call: &Call, run: &Run, now: &Decision, named: Option<String>) -
     let shown = call.server.shown().get(&run.id).cloned();
     let shown = shown.filter(|shown| (shown.gate, &shown.task_id) == (now.gate, &now.task_id));
     match named.or(shown.map(|shown| shown.subject)) {
-        // A commit may be given in short, as git allows.
-        Some(seen) if seen.len() < 7 || !now.subject.starts_with(&seen) => {
-            Err(ToolError::new(format!(
-                "{} has changed since it was shown: it is now {}, not {seen}. Call run_wait to see it again",
-                now.gate, now.subject
-            )))
-        }
+        Some(seen) if !now.is_about(&seen) => Err(ToolError::new(format!(
+            "{} has changed since it was shown: it is now {}, not {seen}. Call run_wait to see it \
+             again",
+            now.gate, now.subject
+        ))),
         _ => Ok(()),
     }
 }

@@ -81,7 +81,8 @@ impl Tool for NextBatch {
                 reply.tasks[index]
                     .retain(|key, _| ["id", "title", "status"].contains(&key.as_str()));
                 reply.note = Some(
-                    "Some cards are too long to show. Call spawn_worker with just their taskId, and it uses the whole card.",
+                    "Some cards are too long to show. Call spawn_worker with just their taskId, \
+                     and it uses the whole card.",
                 );
             }
         }
@@ -90,7 +91,12 @@ impl Tool for NextBatch {
 }
 
 fn card(task: &Task) -> Map<String, Value> {
-    let record = json!({"status": task.status, "createdAt": task.created_at, "updatedAt": task.updated_at, "meta": {"batchId": task.batch}});
+    let record = json!({
+        "status": task.status,
+        "createdAt": task.created_at,
+        "updatedAt": task.updated_at,
+        "meta": {"batchId": task.batch},
+    });
     [json!(task.card), record]
         .iter()
         .filter_map(Value::as_object)
@@ -98,7 +104,8 @@ fn card(task: &Task) -> Map<String, Value> {
         .collect()
 }
 
-/// Where each task of a batch stands. `allTerminal` means that each has had a worker and none is busy.
+/// Where each task of a batch stands. `allTerminal` means that each has had a worker and none is
+/// busy.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct BatchStatus {
@@ -135,7 +142,7 @@ struct Member {
 impl Member {
     fn is_at_rest(&self) -> bool {
         match self.worker_state {
-            Some(state) => !state.is_working() && state != StateName::Verifying,
+            Some(state) => !state.is_busy(),
             None => self.task_state != TaskStatus::Assigned,
         }
     }
@@ -258,11 +265,14 @@ impl Tool for IntegrateBatch {
             integration_branch: (all_merged || merges.iter().any(|merge| merge.outcome.is_ok()))
                 .then_some(branch),
             note: if all_merged {
-                "The batch is on the integration branch. Call next_batch, or approve with gate \"landing\" to land it."
+                "The batch is on the integration branch. Call next_batch, or approve with gate \
+                 \"landing\" to land it."
             } else if merges.iter().any(|merge| merge.outcome.is_err()) {
-                "Some work was refused and is not on the integration branch. Each `reason` says why."
+                "Some work was refused and is not on the integration branch. Each `reason` says \
+                 why."
             } else {
-                "Some tasks have no verified worker. Call verify_worker for them, then integrate_batch again."
+                "Some tasks have no verified worker. Call verify_worker for them, then \
+                 integrate_batch again."
             },
             merges: merges.into_iter().map(Merge::from).collect(),
             not_verified,

@@ -133,7 +133,7 @@ impl LandingView {
     async fn of(engine: &Engine, run: &Run) -> Result<Self> {
         let done = engine.tasks(&run.id, Some(TaskStatus::Done), Page::ALL)?;
         Ok(Self {
-            branch: run.landing_branch().unwrap_or("HEAD").to_owned(),
+            branch: run.landing_name().to_owned(),
             tasks_done: done.len(),
             tasks_not_done: engine
                 .task_counts(&run.id)?
@@ -174,7 +174,8 @@ fn lines(all: Vec<String>, bytes: usize) -> Vec<String> {
     shown
 }
 
-/// The question for a person. What an agent wrote stays on its own line, so it cannot pass for a heading.
+/// The question for a person. What an agent wrote stays on its own line, so it cannot pass for a
+/// heading.
 impl Display for Briefing {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(plan) = &self.plan {
@@ -194,7 +195,8 @@ impl Display for Briefing {
         if let Some(held) = &self.held {
             writeln!(
                 out,
-                "Accept a task that changes the checks that judge it? `cohort diff` shows the change."
+                "Accept a task that changes the checks that judge it? `cohort diff` shows the \
+                 change."
             )?;
             section(out, "Task", [held])?;
         }

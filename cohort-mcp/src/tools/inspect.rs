@@ -132,7 +132,7 @@ impl Funds {
     fn of(engine: &Engine, run: &RunId) -> Result<Self> {
         Ok(Self {
             budget: engine.budget(run)?,
-            cost_incomplete: engine.spend(run)?.unpriced_charges > 0,
+            cost_incomplete: engine.spend(run)?.is_incomplete(),
         })
     }
 }

@@ -16,8 +16,9 @@ use crate::{
 };
 
 /// Project memory, which outlives runs and goes into workers' prompts. `write` replaces mission,
-/// architecture, standards, progress, future-work, contracts (JSON), task-graph (JSON) or a declared
-/// section. `append` adds to decision-log or known-bugs. `bundle` joins sections under a token cap.
+/// architecture, standards, progress, future-work, contracts (JSON), task-graph (JSON) or a
+/// declared section. `append` adds to decision-log or known-bugs. `bundle` joins sections under a
+/// token cap.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Memory {
@@ -98,7 +99,7 @@ impl Memory {
                 reply.ok = true;
             }
             Action::Append => {
-                let entry = without_keys(engine, needed(self.entry, "append", "entry")?);
+                let entry = engine.hide_keys_in_json(needed(self.entry, "append", "entry")?);
                 engine
                     .memory()
                     .append(needed(section, "append", "section")?, entry)?;
@@ -153,19 +154,4 @@ fn bundle(engine: &Engine, sections: &[String], asked: Option<NonZeroUsize>) -> 
         }
         tokens = tokens * 7 / 8;
     }
-}
-
-fn without_keys(engine: &Engine, fields: Map<String, Value>) -> Map<String, Value> {
-    fn hide(engine: &Engine, value: Value) -> Value {
-        match value {
-            Value::String(text) => engine.hide_keys(&text).into(),
-            Value::Array(items) => items.into_iter().map(|item| hide(engine, item)).collect(),
-            Value::Object(fields) => without_keys(engine, fields).into(),
-            other => other,
-        }
-    }
-    fields
-        .into_iter()
-        .map(|(name, value)| (engine.hide_keys(&name), hide(engine, value)))
-        .collect()
 }

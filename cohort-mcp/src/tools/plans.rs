@@ -44,9 +44,9 @@ impl Tool for PlanSubmit {
             .as_deref()
             .is_none_or(|objective| objective.trim().is_empty())
         {
-            return Err(ToolError::Arguments(
-                "Invalid arguments for tool plan_submit: `objective` is missing or empty"
-                    .to_owned(),
+            return Err(ToolError::invalid(
+                Self::NAME,
+                "`objective` is missing or empty",
             ));
         }
         let run = call
@@ -62,7 +62,8 @@ impl Tool for PlanSubmit {
         Ok(Submitted {
             next: match run.state {
                 RunState::AwaitingPlanApproval => {
-                    "Show the plan to the user and call approve with gate \"plan\", then next_batch. Or call run_start, and Cohort does the scheduling."
+                    "Show the plan to the user and call approve with gate \"plan\", then \
+                     next_batch. Or call run_start, and Cohort does the scheduling."
                 }
                 _ => "Call next_batch. Or call run_start, and Cohort does the scheduling.",
             },
@@ -106,9 +107,9 @@ impl Tool for ReplanRecord {
 
     async fn run(self, call: &Call) -> Result<Replanned> {
         if self.affected_task_ids.is_empty() {
-            return Err(ToolError::Arguments(
-                "Invalid arguments for tool replan_record: `affectedTaskIds` must name a task"
-                    .to_owned(),
+            return Err(ToolError::invalid(
+                Self::NAME,
+                "`affectedTaskIds` must name a task",
             ));
         }
         let replan =

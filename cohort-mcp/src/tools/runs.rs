@@ -48,24 +48,28 @@ impl From<Run> for Position {
 pub(super) fn next_step(run: &Run) -> &'static str {
     match run.state {
         RunState::Running if run.mode == Mode::Manual => {
-            "You schedule this run: go on with next_batch and the worker tools, or call run_start to hand it over."
+            "You schedule this run: go on with next_batch and the worker tools, or call run_start \
+             to hand it over."
         }
         RunState::Planning | RunState::Preflight | RunState::Running => "Call run_wait.",
         RunState::AwaitingPlanApproval => {
             "Show the user the plan from run_wait. If they agree, call approve with gate \"plan\"."
         }
         RunState::AwaitingLandingApproval => {
-            "Show the user the changes from run_wait. If they agree, call approve with gate \"landing\"."
+            "Show the user the changes from run_wait. If they agree, call approve with gate \
+             \"landing\"."
         }
         RunState::Held => {
-            "A task needs the user in person. Call approve with gate \"task\" to have them asked, or have them run `cohort approve` at a terminal."
+            "A task needs the user in person. Call approve with gate \"task\" to have them asked, \
+             or have them run `cohort approve` at a terminal."
         }
         RunState::Paused => "To go on, call run_control with action \"resume\".",
         RunState::Rejected(_) | RunState::Parked(_) => {
             "Mend what run_wait gives as the reason, then call run_control with action \"resume\"."
         }
         RunState::Failed(_) => {
-            "Tell the user what failed. run_control can retry failed tasks; approve with gate \"landing\" lands those that are done."
+            "Tell the user what failed. run_control can retry failed tasks; approve with gate \
+             \"landing\" lands those that are done."
         }
         RunState::Finished => {
             "The work is on the integration branch. To land it, call approve with gate \"landing\"."
@@ -142,7 +146,8 @@ impl Tool for RunControl {
     async fn run(self, call: &Call) -> Result<Position> {
         if self.action != Action::Retry && !self.task_ids.is_empty() {
             return Err(ToolError::new(
-                "taskIds is for retry; the other actions apply to the whole run. To stop one task, call abort_worker",
+                "taskIds is for retry; the other actions apply to the whole run. To stop one task, \
+                 call abort_worker",
             ));
         }
         let engine = call.engine();

@@ -133,14 +133,15 @@ async fn wait(call: &Call, id: &RunId, deadline: Instant) -> Result<bool> {
     loop {
         let status = engine.status(Some(id), Page::first(0))?;
         let run = engine.run(Some(id))?;
-        if !is_busy(engine, &run)? {
+        if !engine.is_under_way(&run)? {
             return Ok(true);
         }
-        if status.state == "interrupted" {
+        if status.is_interrupted() {
             restarts += 1;
             if restarts > MAX_RESTARTS {
                 return Err(ToolError::new(format!(
-                    "the process that carries {id} on keeps stopping. Run `cohort resume` to see why"
+                    "the process that carries {id} on keeps stopping. Run `cohort resume` to see \
+                     why"
                 )));
             }
             call.server.supervision.start(engine, &run).await?;
@@ -149,21 +150,11 @@ async fn wait(call: &Call, id: &RunId, deadline: Instant) -> Result<bool> {
         tokio::select! {
             biased;
             () = call.context.ct.cancelled() => return Ok(false),
-            () = sleep_until(deadline) => return Ok(!is_busy(engine, &engine.run(Some(id))?)?),
+            () = sleep_until(deadline) => return Ok(!engine.is_under_way( &engine.run(Some(id))?)?),
             () = changes.next() => {}
             () = tokio::time::sleep(LOOK) => {}
         }
     }
-}
-
-/// A manual run needs its caller once no agent is at work.
-fn is_busy(engine: &Engine, run: &Run) -> Result<bool> {
-    Ok(run.state.is_active()
-        && (run.mode == Mode::Automatic
-            || engine
-                .worker_counts(&run.id)?
-                .iter()
-                .any(|(state, count)| state.is_working() && *count > 0)))
 }
 
 #[derive(Default)]
@@ -229,15 +220,8 @@ async fn details(engine: &Engine, run: &Run, status: Status, offset: u32) -> Res
     } else {
         0
     };
-    let failed = engine
-        .tasks(&run.id, Some(TaskStatus::Failed), Page::first(wanted))?
-        .into_iter();
-    let failures = failed.map(|task| TaskLine {
-        id: task.card.id,
-        status: task.status,
-        attempts: task.attempts,
-        reason: task.reason,
-    });
+    let failed = engine.tasks(&run.id, Some(TaskStatus::Failed), Page::first(wanted))?;
+    let failures = failed.into_iter().map(TaskLine::from);
     Ok(Details {
         reason: status
             .reason

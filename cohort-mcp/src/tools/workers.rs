@@ -3,7 +3,7 @@
 use std::{num::NonZeroU64, time::Duration};
 
 use cohort_checks::SuiteResult;
-use cohort_engine::{Engine, Finalized, Mode, Page, Refusal, RunId, Spawn, State, Tier};
+use cohort_engine::{Engine, Finalized, Refusal, RunId, Spawn, State, Tier};
 use cohort_worker::{SessionId, StateName, TaskId, WorkerId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -96,16 +96,9 @@ impl Tool for SpawnWorker {
 }
 
 fn prompt_of_card(engine: &Engine, task: &TaskId) -> Result<String> {
-    let manual = engine
-        .runs(Page::ALL)?
-        .into_iter()
-        .find(|run| run.mode == Mode::Manual);
-    let card = manual
-        .and_then(|run| engine.task(&run.id, task).ok())
-        .map(|task| task.card);
-    card.map(|card| card.prompt).ok_or_else(|| {
-        ToolError::Arguments(format!("Invalid arguments for tool spawn_worker: task {task} is in no plan, so it needs a `prompt`"))
-    })
+    let problem = || format!("task {task} is in no plan, so it needs a `prompt`");
+    let prompt = engine.manual_card(task)?.map(|card| card.prompt);
+    prompt.ok_or_else(|| ToolError::invalid(SpawnWorker::NAME, problem()))
 }
 
 /// Stop a worker for good. Its files are kept.
@@ -192,7 +185,8 @@ impl Tool for VerifyWorker {
             .map(|limit| Duration::from_millis(limit.get()));
         if timeout.is_some() && self.command.is_none() {
             return Err(ToolError::new(
-                "timeoutMs is for `command`, and a suite's checks have their own. Leave it out, or give a command",
+                "timeoutMs is for `command`, and a suite's checks have their own. Leave it out, or \
+                 give a command",
             ));
         }
         let command = self.command.as_deref().map(|command| (command, timeout));

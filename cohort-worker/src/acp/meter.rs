@@ -3,7 +3,7 @@
 use agent_client_protocol::v1::schema::{PromptResponse, UsageUpdate};
 use serde_json::Value;
 
-use super::record::{Record, at_least};
+use super::record::Record;
 use crate::Usage;
 
 /// Counts one `session/prompt` request into a [`Record`].
@@ -79,6 +79,6 @@ impl Meter {
             output_tokens: self.before.output_tokens.saturating_add(output),
             cost_usd: None,
         };
-        record.usage = at_least(record.usage, total);
+        record.usage = record.usage.at_least(total);
     }
 }

@@ -30,7 +30,8 @@ pub(super) const PRESETS: &[AcpPreset] = &[
     AcpPreset {
         name: "claude",
         program: "claude-agent-acp",
-        install: "Install it with `npm install -g @agentclientprotocol/claude-agent-acp` (Node 22 or later).",
+        install: "Install it with `npm install -g @agentclientprotocol/claude-agent-acp` (Node 22 \
+                  or later).",
         login: "Log in with `claude auth login`, or set ANTHROPIC_API_KEY.",
         flavor: Flavor::Claude,
         provider: "anthropic/",

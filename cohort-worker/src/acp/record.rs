@@ -41,7 +41,7 @@ impl Record {
         let record: Self =
             serde_json::from_slice(&text).map_err(|_| BackendError::UnknownSession)?;
         Ok(Self {
-            usage: at_least(record.usage, session.earlier_usage),
+            usage: record.usage.at_least(session.earlier_usage),
             path,
             ..record
         })
@@ -62,17 +62,4 @@ impl Record {
 fn path(host: &Host, id: &SessionId) -> Result<PathBuf, BackendError> {
     let name = InvalidId::check(id.to_string()).map_err(|_| BackendError::UnknownSession)?;
     Ok(host.scratch.join(name + ".json"))
-}
-
-/// The larger of each figure.
-pub(super) fn at_least(usage: Usage, floor: Usage) -> Usage {
-    Usage {
-        input_tokens: usage.input_tokens.max(floor.input_tokens),
-        output_tokens: usage.output_tokens.max(floor.output_tokens),
-        cost_usd: usage
-            .cost_usd
-            .into_iter()
-            .chain(floor.cost_usd)
-            .reduce(f64::max),
-    }
 }

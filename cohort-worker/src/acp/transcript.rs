@@ -149,7 +149,8 @@ impl Transcript {
         self.events.push(Event::Message(text));
     }
 
-    /// The message after the last tool call, or the error behind a turn that seems to have ended well.
+    /// The message after the last tool call, or the error behind a turn that seems to have ended
+    /// well.
     pub(super) fn closing_message(self) -> Result<String, String> {
         if self.system_error {
             Err(self.last_message)

@@ -26,7 +26,8 @@ pub enum AgentFileError {
     InvalidId(String),
     /// The id is not fit for a generated specialist.
     #[error(
-        "{0:?} is not a valid specialist id: use a lowercase letter, then up to 40 lowercase letters, digits or `-`"
+        "{0:?} is not a valid specialist id: use a lowercase letter, then up to 40 lowercase \
+         letters, digits or `-`"
     )]
     InvalidSpecialistId(String),
     /// The file's content is wrong.
@@ -42,7 +43,8 @@ pub enum AgentFileError {
     Exists(PathBuf),
     /// As many specialists as allowed have been generated.
     #[error(
-        "the cap of {0} specialists is reached: retire one, or raise max_concurrent_specialists in agents.yaml"
+        "the cap of {0} specialists is reached: retire one, or raise max_concurrent_specialists in \
+         agents.yaml"
     )]
     CapReached(usize),
     /// The file system refused.

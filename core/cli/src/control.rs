@@ -54,7 +54,7 @@ pub(crate) async fn approve(engine: &Engine, args: ApproveArgs) -> Result {
     let said = match (decision.gate, &decision.task_id, &run.landed) {
         (Gate::Landing, _, Some(landed)) => format!(
             "Landed on {} as {}.",
-            run.landing_branch().unwrap_or("HEAD"),
+            run.landing_name(),
             landed.commit.short()
         ),
         (_, Some(task), _) => format!("Approved task {task}.{}", how_it_goes_on(engine, &run)?),

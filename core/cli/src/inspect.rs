@@ -162,7 +162,8 @@ impl Scope {
             })
         } else {
             Err(CliError::rejected(format!(
-                "{id} is no run, no worker and no task of the latest run. `cohort status` lists the tasks"
+                "{id} is no run, no worker and no task of the latest run. `cohort status` lists \
+                 the tasks"
             )))
         }
     }

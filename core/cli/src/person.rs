@@ -55,7 +55,8 @@ impl Person {
     async fn read_line(&mut self) -> Option<String> {
         let reading = self.reading.get_or_insert_with(|| {
             let (sender, receiver) = oneshot::channel();
-            // The runtime would wait for one of its own blocking threads before it let the process end.
+            // The runtime would wait for one of its own blocking threads before it let the process
+            // end.
             thread::spawn(|| sender.send(io::stdin().lines().next().and_then(Result::ok)));
             receiver
         });

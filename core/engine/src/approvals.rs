@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::{
     Approver, Engine, EngineError, Event, Gate, Mode, Result, Run, RunId, RunState,
+    ids::stands_for,
     store::{About, Tx},
 };
 
@@ -23,6 +24,13 @@ pub struct Decision {
     pub task_id: Option<TaskId>,
 }
 
+impl Decision {
+    /// Whether `subject`, in full or in short, names what waits.
+    pub fn is_about(&self, subject: &str) -> bool {
+        stands_for(subject, &self.subject)
+    }
+}
+
 impl Engine {
     /// What there is to approve at `gate`, or at the first gate that is closed. The error says
     /// why there is nothing.
@@ -36,7 +44,8 @@ impl Engine {
             .read(|tx| decision(tx, &tx.run(run)?, gate, task))
     }
 
-    /// Opens a gate, if `shown` is still what waits at it. A landing takes place before this returns.
+    /// Opens a gate, if `shown` is still what waits at it. A landing takes place before this
+    /// returns.
     ///
     /// After a plan or a task, an automatic run needs [`supervise`](Self::supervise) to go on.
     pub async fn approve(&self, id: &RunId, shown: &Decision, by: Approver) -> Result<()> {
@@ -44,9 +53,12 @@ impl Engine {
         self.store()?.write(|tx| {
             let run = tx.run(id)?;
             let now = decision(tx, &run, Some(shown.gate), shown.task_id.as_ref())?;
-            // A commit may be given in short, as git allows.
-            if shown.subject.len() < 7 || !now.subject.starts_with(&shown.subject) {
-                return Err(EngineError::NotNow(format!("{} has changed since it was shown: it is now {}. Look at it again before approving", now.gate, now.subject)));
+            if !now.is_about(&shown.subject) {
+                return Err(EngineError::NotNow(format!(
+                    "{} has changed since it was shown: it is now {}. Look at it again before \
+                     approving",
+                    now.gate, now.subject
+                )));
             }
             match (now.gate, now.task_id) {
                 (Gate::Task, Some(task)) => approve_task(tx, &run, &task, by),
@@ -123,8 +135,13 @@ pub(crate) fn decision(
         });
     }
     nothing(match run.mode {
-        Mode::Manual => "no plan waits, and no integrated work. finalize_worker and integrate_batch integrate work".to_owned(),
-        Mode::Automatic => format!("the run is {}. `cohort status` says what it needs", run.state.name()),
+        Mode::Manual => "no plan waits, and no integrated work. finalize_worker and \
+                         integrate_batch integrate work"
+            .to_owned(),
+        Mode::Automatic => format!(
+            "the run is {}. `cohort status` says what it needs",
+            run.state.name()
+        ),
     })
 }
 
@@ -152,7 +169,8 @@ pub(crate) fn approve_plan(tx: &Tx, run: &Run, by: Approver) -> Result<()> {
 fn approve_task(tx: &Tx, run: &Run, id: &TaskId, by: Approver) -> Result<()> {
     if !by.is_a_person() {
         return Err(EngineError::NotNow(format!(
-            "task {id} changes the checks that judge it, so only a person can approve it. Run `cohort approve --task {id}` at a terminal, or have the testing reviewer pass it"
+            "task {id} changes the checks that judge it, so only a person can approve it. Run \
+             `cohort approve --task {id}` at a terminal, or have the testing reviewer pass it"
         )));
     }
     let mut task = tx.task(&run.id, id)?;

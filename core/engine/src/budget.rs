@@ -97,6 +97,11 @@ impl Spend {
         (self.nano_usd > 0 || self.unpriced_charges == 0).then(|| self.known_usd())
     }
 
+    /// Whether some work had no price, so that the true cost may be higher.
+    pub fn is_incomplete(&self) -> bool {
+        self.unpriced_charges > 0
+    }
+
     /// This sum, with one of its parts exchanged for another.
     pub(crate) fn replacing(self, old: Self, new: Self) -> Self {
         let field = |get: fn(&Self) -> u64| {
@@ -132,7 +137,8 @@ impl Spend {
             return None;
         };
         Some(format!(
-            "budget hard cap reached: {what}. Raise budget.{key} in .cohort/config/orchestrator.yaml to go on"
+            "budget hard cap reached: {what}. Raise budget.{key} in \
+             .cohort/config/orchestrator.yaml to go on"
         ))
     }
 }
@@ -151,7 +157,7 @@ impl fmt::Display for Spend {
             return formatter.pad("unknown");
         };
         let digits = if cost > 0.0 && cost < 0.01 { 4 } else { 2 };
-        let rest = if self.unpriced_charges > 0 {
+        let rest = if self.is_incomplete() {
             " + unknown"
         } else {
             ""

@@ -2,12 +2,17 @@
 //!
 //! Each only changes the record. Whoever supervises the run sees the change and acts on it.
 
+use std::time::Duration;
+
 use cohort_worker::{Failure, TaskId, WorkerId};
 
 use crate::{
     Engine, EngineError, Mode, Page, Result, Run, RunId, RunOptions, RunState, State, TaskStatus,
     Worker, locks::Guarded, store::Tx,
 };
+
+/// How long a cancel or an abort waits for supervisors to let go of their workers.
+const WIND_UP_PATIENCE: Duration = Duration::from_secs(15);
 
 impl Engine {
     /// Stops a run's agents and checks, and keeps everything for [`resume`](Self::resume).
@@ -73,7 +78,8 @@ impl Engine {
         let state = match (&run.state, run.mode) {
             (RunState::Cancelled, _) => {
                 return Err(EngineError::NotNow(format!(
-                    "{id} was cancelled and cannot go on. Its work is kept under refs/cohort/; start a new run"
+                    "{id} was cancelled and cannot go on. Its work is kept under refs/cohort/; \
+                     start a new run"
                 )));
             }
             (RunState::Landed, _) => return Ok(run),
@@ -92,7 +98,8 @@ impl Engine {
         self.config().orchestrator.human_gates.plan_approval && run.plan_id != run.approved_plan
     }
 
-    /// Ends a run for good. Nothing more of it is merged, and its work is kept under `refs/cohort/`.
+    /// Ends a run for good. Nothing more of it is merged, and its work is kept under
+    /// `refs/cohort/`.
     pub async fn cancel(&self, id: &RunId) -> Result<Run> {
         self.require_outside_workspace()?;
         let (run, stopped) = self.store()?.write(|tx| {
@@ -130,9 +137,14 @@ impl Engine {
         let worker = self.store()?.write(|tx| {
             let worker = tx.worker(id)?;
             let state = worker.state.name();
-            let can_stop = state.is_working() || worker.state == State::Orphaned || worker.mode == Mode::Automatic && !state.has_ended();
+            let can_stop = state.is_working()
+                || worker.state == State::Orphaned
+                || worker.mode == Mode::Automatic && !state.has_ended();
             if !can_stop {
-                return Err(EngineError::NotNow(format!("worker {id} is {state}, so there is nothing to abort. finalize_worker can discard it")));
+                return Err(EngineError::NotNow(format!(
+                    "worker {id} is {state}, so there is nothing to abort. finalize_worker can \
+                     discard it"
+                )));
             }
             tx.advance(id, State::Aborted(failure))
         })?;
@@ -144,7 +156,7 @@ impl Engine {
     /// Waits a while for aborted workers to be let go of, and saves those that nobody supervised.
     async fn wind_up(&self, run: &RunId, workers: &[Worker]) -> Result<()> {
         let context = self.context(run).await?;
-        let deadline = tokio::time::Instant::now() + std::time::Duration::from_secs(15);
+        let deadline = tokio::time::Instant::now() + WIND_UP_PATIENCE;
         for worker in workers {
             if let Ok(lock) =
                 tokio::time::timeout_at(deadline, self.0.locks.take(Guarded::Worker(&worker.id)))

@@ -30,7 +30,8 @@ pub enum EngineError {
     UnknownBatch(BatchId),
     /// No suite has this name.
     #[error(
-        "unknown check suite {name:?}. The suites are: {known}. Add more under checks.suites in .cohort/config/orchestrator.yaml"
+        "unknown check suite {name:?}. The suites are: {known}. Add more under checks.suites in \
+         .cohort/config/orchestrator.yaml"
     )]
     UnknownSuite {
         /// The name that was asked for.
@@ -48,15 +49,24 @@ pub enum EngineError {
     #[error("{0}")]
     NotNow(String),
     /// A human gate is closed.
-    #[error("{0} needs approval first. Call the approve tool with gate \"{name}\", or run `cohort approve`", name = .0.as_str())]
+    #[error(
+        "{0} needs approval first. Call the approve tool with gate \"{name}\", or run \
+         `cohort approve`",
+        name = .0.as_str()
+    )]
     ApprovalNeeded(Gate),
     /// A verdict or an approval came from inside a workspace.
     #[error(
-        "verdicts, approvals and run control are refused inside a Cohort workspace: nobody marks their own work. Make the call from the project itself"
+        "verdicts, approvals and run control are refused inside a Cohort workspace: nobody marks \
+         their own work. Make the call from the project itself"
     )]
     InsideWorkspace,
     /// The run's budget does not allow another agent.
-    #[error("the budget's hard cap is reached (${:.2} spent, ${:.2} reserved). Raise budget.hardCapUsd or budget.maxTokens in .cohort/config/orchestrator.yaml", .0.committed_usd, .0.reserved_usd)]
+    #[error(
+        "the budget's hard cap is reached (${:.2} spent, ${:.2} reserved). Raise budget.hardCapUsd \
+         or budget.maxTokens in .cohort/config/orchestrator.yaml",
+        .0.committed_usd, .0.reserved_usd
+    )]
     Budget(Budget),
     /// The gate refused a worker's change.
     #[error("{0}")]

@@ -32,6 +32,12 @@ pub(crate) fn digest(content: impl AsRef<[u8]>) -> String {
     hex
 }
 
+/// Whether `given` is `id`, or enough of its start to stand for it, as git allows for a commit.
+pub(crate) fn stands_for(given: &str, id: &str) -> bool {
+    const SHORTEST: usize = 7;
+    given.len() >= SHORTEST && id.starts_with(given)
+}
+
 /// The time in milliseconds since the Unix epoch, as every record holds it.
 pub fn now_ms() -> u64 {
     jiff::Timestamp::now().as_millisecond().unsigned_abs()

@@ -89,7 +89,8 @@ impl Engine {
             .collect();
         if !unjudged.is_empty() {
             issues.push(format!(
-                "no check would judge the task {}. Add checks under `suites` in the plan, or under checks.suites.full in .cohort/config/orchestrator.yaml",
+                "no check would judge the task {}. Add checks under `suites` in the plan, or under \
+                 checks.suites.full in .cohort/config/orchestrator.yaml",
                 list(unjudged)
             ));
         }
@@ -111,9 +112,17 @@ impl Context {
         let (agents, base) = tokio::try_join!(self.cast_everyone(&plan), self.check_base())?;
         if !base.failed.is_empty() {
             notes.push(self.weigh_red_base(&base)?);
-            // With the red checks ignored, there may be none left.
-            self.engine
-                .require_workable(&self.rules, &self.run()?, &plan)?;
+            if self
+                .engine
+                .require_workable(&self.rules, &self.run()?, &plan)
+                .is_err()
+            {
+                return Err(EngineError::Preflight(format!(
+                    "no check would judge the work: redBase ignores {}, and there is no other. \
+                     Mend it, set redBase to `fix`, or add a check under `suites` in the plan",
+                    list(&base.failed)
+                )));
+            }
         }
         let flaky: Vec<_> = base
             .checks
@@ -144,7 +153,8 @@ impl Context {
         for path in &self.rules.worktree().copy {
             if !self.engine.project().join(path).exists() {
                 return Err(EngineError::Preflight(format!(
-                    ".cohort/config/orchestrator.yaml: worktree.copy names {path}, which does not exist. Create it, or take it off the list"
+                    ".cohort/config/orchestrator.yaml: worktree.copy names {path}, which does not \
+                     exist. Create it, or take it off the list"
                 )));
             }
         }
@@ -158,7 +168,11 @@ impl Context {
                 .any(|name| name == ".cohort" || name == ".opencode")
         });
         if !uncommitted.is_empty() {
-            notes.push(format!("agents will not see these uncommitted files, and the landing is refused if it would change one: {}", list(uncommitted)));
+            notes.push(format!(
+                "agents will not see these uncommitted files, and the landing is refused if it \
+                 would change one: {}",
+                list(uncommitted)
+            ));
         }
         let enforcement = cohort_process::enforcement();
         notes.extend(
@@ -270,7 +284,8 @@ impl Context {
                 "already red on the base (pre-existing), and ignored: {names}"
             )),
             RedBase::Stop => Err(EngineError::Preflight(format!(
-                "the check {names} already fails on the base commit, in a fresh workspace. Fix that first, or set redBase to `fix` or `ignore` in the plan.{}{}",
+                "the check {names} already fails on the base commit, in a fresh workspace. Fix \
+                 that first, or set redBase to `fix` or `ignore` in the plan.{}{}",
                 self.hint_at_missing_files(),
                 failures(base)
             ))),
@@ -296,7 +311,8 @@ impl Context {
             return String::new();
         }
         format!(
-            " Workspaces lack these uncommitted or ignored files: {}. If the check needs one, list it under worktree.copy, or have worktree.setup make it.",
+            " Workspaces lack these uncommitted or ignored files: {}. If the check needs one, list \
+             it under worktree.copy, or have worktree.setup make it.",
             list(missing)
         )
     }

@@ -3,7 +3,7 @@
 use cohort_worker::{StateName, TaskId, WorkerId};
 
 use crate::{
-    Budget, Changes, Charge, Engine, EngineError, Entry, EventFilter, Page, Plan, Result, Run,
+    Budget, Card, Changes, Engine, EngineError, Entry, EventFilter, Mode, Page, Plan, Result, Run,
     RunId, Spend, Task, TaskCounts, TaskStatus, Worker, store::Tx,
 };
 
@@ -45,6 +45,14 @@ impl Engine {
         })
     }
 
+    /// A task's card in the latest manual run, if that has one.
+    pub fn manual_card(&self, id: &TaskId) -> Result<Option<Card>> {
+        let mut runs = self.runs(Page::ALL)?.into_iter();
+        let manual = runs.find(|run| run.mode == Mode::Manual);
+        let task = manual.and_then(|run| self.task(&run.id, id).ok());
+        Ok(task.map(|task| task.card))
+    }
+
     /// The tasks that are assigned, running or held.
     pub fn live_tasks(&self, run: &RunId) -> Result<Vec<Task>> {
         self.read(|tx| tx.live_tasks(run))
@@ -61,9 +69,7 @@ impl Engine {
             .existing_store()?
             .ok_or_else(|| EngineError::UnknownWorker(id.clone()))?;
         let worker = store.read(|tx| tx.worker(id))?;
-        let is_busy =
-            worker.state.name().is_working() || worker.state.name() == StateName::Verifying;
-        if !is_busy || !self.recover_worker(&store, id)? {
+        if !worker.state.name().is_busy() || !self.recover_worker(&store, id)? {
             return Ok(worker);
         }
         store.read(|tx| tx.worker(id))
@@ -83,6 +89,14 @@ impl Engine {
     /// How many of a run's workers are in each state.
     pub fn worker_counts(&self, run: &RunId) -> Result<Vec<(StateName, u32)>> {
         self.read(|tx| tx.worker_counts(run))
+    }
+
+    /// Whether a run goes on by itself. A manual one needs its caller once no agent is at work.
+    pub fn is_under_way(&self, run: &Run) -> Result<bool> {
+        let has_agent_at_work = |(state, _): &(StateName, u32)| state.is_working();
+        Ok(run.state.is_active()
+            && (run.mode == Mode::Automatic
+                || self.worker_counts(&run.id)?.iter().any(has_agent_at_work)))
     }
 
     /// Up to `limit` of a run's events: those after position `after`, or with `None` the last ones.
@@ -110,11 +124,6 @@ impl Engine {
     pub fn worker_spend(&self, id: &WorkerId) -> Result<Option<Spend>> {
         let charges = self.read(|tx| tx.worker_charges(id))?;
         Ok((!charges.is_empty()).then(|| charges.iter().sum()))
-    }
-
-    /// A run's ledger.
-    pub fn charges(&self, run: &RunId) -> Result<Vec<Charge>> {
-        self.read(|tx| tx.charges(run))
     }
 
     /// How close a run is to its caps.

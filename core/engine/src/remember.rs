@@ -77,7 +77,14 @@ impl Engine {
         )?;
         for task in failed {
             let reason = text::head(task.reason.as_deref().unwrap_or_default(), 500);
-            self.remember("known-bugs", json!({ "type": "failed-task", "runId": id, "taskId": task.card.id, "title": task.card.subject(), "reason": reason }))?;
+            let entry = json!({
+                "type": "failed-task",
+                "runId": id,
+                "taskId": task.card.id,
+                "title": task.card.subject(),
+                "reason": reason,
+            });
+            self.remember("known-bugs", entry)?;
         }
         self.remember_board(id)
     }
@@ -91,7 +98,14 @@ impl Engine {
         let Some(task) = &decision.task_id else {
             return Ok(());
         };
-        self.remember("decision-log", json!({ "type": "judges-change-approved", "runId": run, "taskId": task, "commit": decision.subject, "by": by }))
+        let entry = json!({
+            "type": "judges-change-approved",
+            "runId": run,
+            "taskId": task,
+            "commit": decision.subject,
+            "by": by,
+        });
+        self.remember("decision-log", entry)
     }
 
     pub(crate) fn remember_replan(&self, replan: &crate::Event) -> Result<()> {

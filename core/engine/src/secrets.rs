@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, sync::OnceLock};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use cohort_config::{Config, Env};
+use serde_json::{Map, Value};
 
 /// Shorter values turn up in ordinary text too often to be hidden.
 const SHORTEST: usize = 8;
@@ -25,6 +26,13 @@ pub(crate) struct Secrets {
     /// Those, and every other value from config placeholders and copied files. Such a value may
     /// be an ordinary word, so it is hidden only in output, never in a task's instructions.
     all: Masks,
+}
+
+impl crate::Engine {
+    /// [`hide_keys`](Self::hide_keys) for every name and text in a JSON object.
+    pub fn hide_keys_in_json(&self, fields: Map<String, Value>) -> Map<String, Value> {
+        self.secrets().hide_keys_in_fields(fields)
+    }
 }
 
 impl Secrets {
@@ -67,6 +75,20 @@ impl Secrets {
 
     pub(crate) fn hide_keys(&self, text: &str) -> String {
         self.keys.apply(text)
+    }
+
+    pub(crate) fn hide_keys_in_fields(&self, fields: Map<String, Value>) -> Map<String, Value> {
+        let hide = |(name, value): (String, _)| (self.hide_keys(&name), self.hide_keys_in(value));
+        fields.into_iter().map(hide).collect()
+    }
+
+    fn hide_keys_in(&self, value: Value) -> Value {
+        match value {
+            Value::String(text) => self.hide_keys(&text).into(),
+            Value::Array(items) => items.into_iter().map(|it| self.hide_keys_in(it)).collect(),
+            Value::Object(fields) => self.hide_keys_in_fields(fields).into(),
+            other => other,
+        }
     }
 
     pub(crate) fn knows_keys(&self) -> bool {

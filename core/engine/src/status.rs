@@ -9,6 +9,8 @@ use crate::{
     TaskStatus, approvals::decision, gate::Rules,
 };
 
+const INTERRUPTED: &str = "interrupted";
+
 /// A run, summed up. This is the object that `--json` prints.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -85,6 +87,24 @@ pub struct Proposal {
     pub default_reviewers: Vec<String>,
 }
 
+impl Status {
+    /// Whether the run has work to do and nobody supervises it.
+    pub fn is_interrupted(&self) -> bool {
+        self.state == INTERRUPTED
+    }
+}
+
+impl From<Task> for TaskLine {
+    fn from(task: Task) -> Self {
+        Self {
+            id: task.card.id,
+            status: task.status,
+            attempts: task.attempts,
+            reason: task.reason,
+        }
+    }
+}
+
 impl Engine {
     /// Sums up a run, by default the latest, with one page of its tasks.
     pub fn status(&self, id: Option<&RunId>, page: Page) -> Result<Status> {
@@ -104,17 +124,15 @@ impl Engine {
                 let is_in_turn =
                     worker.is_some_and(|worker| worker.state.name() == StateName::Running);
                 Ok(TaskLine {
-                    id: task.card.id,
-                    status: task.status,
                     attempts: task.attempts + u32::from(is_in_turn),
-                    reason: task.reason,
+                    ..task.into()
                 })
             };
             let is_interrupted =
                 run.mode == Mode::Automatic && run.state.is_active() && !was_supervised;
             Ok(Status {
                 state: if is_interrupted {
-                    "interrupted"
+                    INTERRUPTED
                 } else {
                     run.state.name()
                 },
@@ -123,7 +141,7 @@ impl Engine {
                 integration_branch: run.integration_branch(),
                 landed: run.has_landed(),
                 cost_usd: spend.cost_usd(),
-                cost_incomplete: spend.unpriced_charges > 0,
+                cost_incomplete: spend.is_incomplete(),
                 decision: decision(tx, &run, None, None).ok(),
                 tasks: tx
                     .tasks(&id, page)?

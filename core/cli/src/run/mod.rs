@@ -39,7 +39,8 @@ pub(crate) async fn start(engine: &Engine, args: RunArgs) -> Result {
     let outcome = attend(engine, &run.id, 0, args.manner).await;
     outcome.map_err(|error| match &args.plan {
         Some(path) if error.exit == Exit::Rejected => CliError::rejected(format!(
-            "{error}\nIf the fix is in {}, run that again: `cohort resume` keeps the plan as it was.",
+            "{error}\nIf the fix is in {}, run that again: `cohort resume` keeps the plan as it \
+             was.",
             path.display()
         )),
         _ => error,

@@ -55,7 +55,8 @@ impl<'a> Progress<'a> {
         })
     }
 
-    /// Shows the run until `work` is done. That has a task of its own, so no slow reader holds it up.
+    /// Shows the run until `work` is done. That has a task of its own, so no slow reader holds it
+    /// up.
     pub(super) async fn during<T: Send + 'static>(
         &mut self,
         work: impl Future<Output = T> + Send + 'static,

@@ -32,7 +32,8 @@ pub(crate) fn live(engine: &Engine, id: &RunId, since: u64, rows: usize) -> Resu
     Ok(lines)
 }
 
-/// A line for each of up to `limit` active tasks: its phase, its time in that, its cost and its last action.
+/// A line for each of up to `limit` active tasks: its phase, its time in that, its cost and its
+/// last action.
 pub(super) fn tasks(engine: &Engine, id: &RunId, limit: usize) -> Result<Vec<Line>> {
     let mut live = engine.live_tasks(id)?;
     live.retain(|task| !task.held);

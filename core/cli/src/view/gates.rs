@@ -116,7 +116,7 @@ fn held_task(engine: &Engine, id: &RunId, task: &TaskId) -> Result<Vec<Line>> {
 async fn landing(engine: &Engine, run: &Run, subject: &str) -> Result<Vec<Line>> {
     let done = engine.tasks(&run.id, Some(TaskStatus::Done), Page::ALL)?;
     let total = engine.task_counts(&run.id)?.total;
-    let branch = run.landing_branch().unwrap_or("HEAD");
+    let branch = run.landing_name();
     let heading = format!(
         "Landing {subject:.8} on {branch}: {} of {}",
         done.len(),

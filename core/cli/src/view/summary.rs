@@ -30,12 +30,12 @@ pub(crate) fn of(engine: &Engine, id: &RunId, extent: Extent) -> Result<Vec<Line
         engine.run(Some(id))?,
     );
     let field = |name: &str, text: &str| Line::plain(format!("  {name:9} {}", hanging(text, 12)));
-    let tone = if status.state == run.state.name() {
-        journal::run_tone(&run.state)
-    } else {
+    let tone = if status.is_interrupted() {
         Tone::Warning
+    } else {
+        journal::run_tone(&run.state)
     };
-    let is_working = run.state.is_active() && status.state == run.state.name();
+    let is_working = run.state.is_active() && !status.is_interrupted();
     let mut lines = vec![Line::new(tone, format!("{id} {}", standing(&run, &status)))];
     // A command that ends in a rejection gives the reason as its error.
     let is_said_elsewhere = extent == Extent::Closing && matches!(run.state, RunState::Rejected(_));
@@ -108,11 +108,9 @@ fn others(engine: &Engine, id: &RunId, counts: &TaskCounts, is_working: bool) ->
 }
 
 fn standing(run: &Run, status: &Status) -> String {
-    let branch = run.landing_branch().unwrap_or("HEAD");
+    let branch = run.landing_name();
     match run.state {
-        _ if status.state != run.state.name() => {
-            "has work to do, and nothing is running it".to_owned()
-        }
+        _ if status.is_interrupted() => "has work to do, and nothing is running it".to_owned(),
         RunState::Planning => "is being planned".to_owned(),
         RunState::Preflight => "is in preflight".to_owned(),
         RunState::Rejected(_) => "was rejected before any work".to_owned(),

@@ -1,16 +1,16 @@
-//! What a worker is told. The parts that all tasks share come first, so that providers can cache them.
+//! What a worker is told. The parts that all tasks share come first, so that providers can cache
+//! them.
 
 use std::fmt::Write;
 
 use crate::{Card, Result, Worker, context::Context, text};
 
 const GROUND_RULES: &str = "\
-You are one of several agents who work on this project at the same time, each in a copy of its own. \
-Do your task in the current directory and leave your changes in its files: they are committed for you. \
-Nobody can answer questions, so decide for yourself. Do not push or publish anything. \
-Do not delete, skip or weaken tests or checks to make them pass. \
-If you start a server, use the port in $COHORT_PORT. \
-End with a short summary of what you changed, for the tasks that build on yours.";
+You are one of several agents who work on this project at the same time, each in a copy of its \
+own. Do your task in the current directory and leave your changes in its files: they are committed \
+for you. Nobody can answer questions, so decide for yourself. Do not push or publish anything. Do \
+not delete, skip or weaken tests or checks to make them pass. If you start a server, use the port \
+in $COHORT_PORT. End with a short summary of what you changed, for the tasks that build on yours.";
 
 const SUMMARY_BYTES: usize = 2_000;
 const SUMMARIES: usize = 30;
@@ -86,7 +86,8 @@ pub(crate) fn describe_card(context: &Context, card: &Card) -> String {
         .unwrap_or_default();
     let mut text = format!("\n## Task {}{title}\n{}\n", card.id, card.prompt.trim_end());
     if !card.file_ownership.is_empty() {
-        text += "\n## The files that this task may change\nA change to any other file is refused, shared manifests and lock files apart.\n";
+        text += "\n## The files that this task may change\nA change to any other file is refused, \
+                 shared manifests and lock files apart.\n";
         text.extend(
             card.file_ownership
                 .iter()
@@ -129,11 +130,13 @@ pub(super) fn follow_up(worker: &Worker, was_interrupted: bool) -> String {
         let files = text::list(&worker.conflicts);
         let _ = writeln!(
             text,
-            "## Merge conflicts\nOther tasks' work has been merged into your files. Resolve the conflict markers in: {files}. Keep what both sides meant.\n"
+            "## Merge conflicts\nOther tasks' work has been merged into your files. Resolve the \
+             conflict markers in: {files}. Keep what both sides meant.\n"
         );
     }
     if was_interrupted {
-        text += "## You were interrupted\nWhat you had done so far is in your files. Go on from there.\n";
+        text += "## You were interrupted\nWhat you had done so far is in your files. Go on from \
+                 there.\n";
     }
     text
 }

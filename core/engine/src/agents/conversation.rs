@@ -2,7 +2,7 @@
 
 use std::{pin::pin, time::Duration};
 
-use cohort_worker::{BackendError, Prompt, Role, Session, SessionId, SessionSpec, Usage};
+use cohort_worker::{Backend, BackendError, Prompt, Role, Session, SessionId, SessionSpec, Usage};
 
 use super::{Casting, Part, monitor::Monitor};
 use crate::{
@@ -247,19 +247,16 @@ impl<'a> Conversation<'a> {
                 biased;
                 outcome = &mut turn => outcome.map_err(EngineError::from),
                 reason = monitor.watch() => {
-                    let insist = async {
-                        for _ in 0..ABORT_TRIES {
-                            let pause = tokio::time::sleep(ABORT_PATIENCE);
-                            let _ = tokio::join!(tokio::time::timeout(ABORT_PATIENCE, backend.abort(session)), pause);
-                        }
-                    };
                     let ended = tokio::select! {
                         biased;
                         outcome = &mut turn => outcome.ok(),
-                        () = insist => None,
+                        () = insist_on_abort(&**backend, session) => None,
                     };
                     // A turn that finished as it was being stopped is not paid for again.
-                    let is_limit = matches!(reason, EngineError::TurnTimeout(_) | EngineError::TooManySteps(_));
+                    let is_limit = matches!(
+                        reason,
+                        EngineError::TurnTimeout(_) | EngineError::TooManySteps(_)
+                    );
                     ended.filter(|_| !is_limit).ok_or(reason)
                 }
             }
@@ -274,6 +271,14 @@ impl<'a> Conversation<'a> {
             .into()),
             Err(error) => Err(error),
         }
+    }
+}
+
+/// Resolves only once the backend has had all its chances to end the turn.
+async fn insist_on_abort(backend: &dyn Backend, session: &Session) {
+    for _ in 0..ABORT_TRIES {
+        let abort = tokio::time::timeout(ABORT_PATIENCE, backend.abort(session));
+        let _ = tokio::join!(abort, tokio::time::sleep(ABORT_PATIENCE));
     }
 }
 

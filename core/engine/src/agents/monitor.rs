@@ -12,7 +12,8 @@ use crate::{
 };
 
 const LINE_BYTES: usize = 2_000;
-/// Past this many lines in a turn only the newest few are kept, so that a flood cannot fill the disk.
+/// Past this many lines in a turn only the newest few are kept, so that a flood cannot fill the
+/// disk.
 const LINES_PER_TURN: usize = 10_000;
 const LAST_LINES: usize = 100;
 /// Output is stored in batches at least this far apart.
@@ -73,23 +74,27 @@ impl<'a> Monitor<'a> {
         let others = charges
             .iter()
             .filter(|charge| charge.model != conversation.casting.model);
-        // The cost starts unset: what is stored may come from configured prices, not from the backend.
+        // The cost starts unset: what is stored may come from configured prices, not from the
+        // backend.
         let usage = Usage {
             cost_usd: None,
             ..session.earlier_usage
         };
-        Ok(Self {
+        let monitor = Self {
             conversation,
             session,
             started: Instant::now(),
             used_elsewhere: total(others.map(|charge| charge.usage)),
             seen: Mutex::new(Seen {
                 usage,
-                stored_usage: Some(usage),
+                stored_usage: Some(usage).filter(|_| !charges.is_empty()),
                 ..Seen::default()
             }),
             arrived: Notify::new(),
-        })
+        };
+        // From now on the turn is in the ledger, as unknown until it reports something.
+        monitor.store()?;
+        Ok(monitor)
     }
 
     /// Resolves only when the turn must be stopped, with the reason.
@@ -147,10 +152,6 @@ impl<'a> Monitor<'a> {
             seen.unstored.extend(seen.overflow.drain(..));
             seen.unstored
                 .push(line(AgentEventKind::Idle, "the turn ended".to_owned()));
-            // A first turn that reported nothing still gets its line in the ledger, as unknown.
-            if self.session.earlier_usage == Usage::default() {
-                seen.stored_usage = None;
-            }
         }
         self.store()?;
         let context = self.conversation.context;
@@ -183,14 +184,12 @@ impl<'a> Monitor<'a> {
 
     /// Totals only grow, so a stale poll cannot undo a newer event.
     fn observe(&self, reported: Usage) {
+        let cost_usd = reported.cost_usd.filter(|cost| cost.is_finite());
         let usage = &mut lock(&self.seen).usage;
-        usage.input_tokens = usage.input_tokens.max(reported.input_tokens);
-        usage.output_tokens = usage.output_tokens.max(reported.output_tokens);
-        let costs = [
-            usage.cost_usd,
-            reported.cost_usd.filter(|cost| cost.is_finite()),
-        ];
-        usage.cost_usd = costs.into_iter().flatten().reduce(f64::max);
+        *usage = usage.at_least(Usage {
+            cost_usd,
+            ..reported
+        });
     }
 
     async fn poll_usage(&self) {

@@ -170,14 +170,18 @@ impl Engine {
                     .find(|specialist| specialist.agent_id == *id),
             ) {
                 (None, Some(specialist)) => {
-                    let front = serde_json::json!({ "role": specialist.role, "description": specialist.description });
+                    let front = serde_json::json!({
+                        "role": specialist.role,
+                        "description": specialist.description,
+                    });
                     Ok(Some(AgentDefinition::parse(
                         id,
                         &format!("---\n{front}\n---\n{}", specialist.system_prompt),
                     )?))
                 }
                 (None, None) => Err(EngineError::Preflight(format!(
-                    "agentId {id:?} names no agent. Write .opencode/agent/{id}.md, or make it with the specialist tool"
+                    "agentId {id:?} names no agent. Write .opencode/agent/{id}.md, or make it with \
+                     the specialist tool"
                 ))),
                 (found, _) => Ok(found),
             },
@@ -193,7 +197,8 @@ impl Engine {
         }
         let backend = (roster.factory)(name, &self.config()).ok_or_else(|| {
             EngineError::Preflight(format!(
-                "there is no backend {name:?}. Correct worker.backend, the route or the card, or define it under backends in .cohort/config/providers.yaml"
+                "there is no backend {name:?}. Correct worker.backend, the route or the card, or \
+                 define it under backends in .cohort/config/providers.yaml"
             ))
         })?;
         backends.insert(name.to_owned(), backend.clone());
@@ -221,7 +226,8 @@ impl Engine {
                     format!(
                         "auto:free found no free model that calls tools on the backend {backend}"
                     ),
-                    "Log in to a provider that has one, or name a model under routing in .cohort/config/models.yaml",
+                    "Log in to a provider that has one, or name a model under routing in \
+                     .cohort/config/models.yaml",
                 ),
             };
         };
@@ -242,7 +248,8 @@ impl Engine {
         }) {
             Some((name, provider)) => unusable(
                 format!(
-                    "the model {model} needs the variable {}, which is not set (providers.{name}.apiKeyEnv in .cohort/config/providers.yaml)",
+                    "the model {model} needs the variable {}, which is not set \
+                     (providers.{name}.apiKeyEnv in .cohort/config/providers.yaml)",
                     provider.api_key_env
                 ),
                 "Export it, or under an MCP host add it to the `env` of the host's cohort server",
@@ -252,7 +259,8 @@ impl Engine {
                     "the backend {backend} has no usable model {model}; it offers: {}",
                     text::list(offered.iter().map(|known| &known.id))
                 ),
-                "Log in to its provider, or correct the card's model or routing in .cohort/config/models.yaml",
+                "Log in to its provider, or correct the card's model or routing in \
+                 .cohort/config/models.yaml",
             ),
         }
     }

@@ -121,5 +121,10 @@ impl Context {
 /// Whether a reviewer has found fault with this very commit, and not only with an earlier one.
 fn has_fresh_objection(refusal: &Refusal, worker: &Worker) -> bool {
     let commit = worker.work.as_ref().map(|work| work.id.as_str());
-    matches!(refusal, Refusal::Objections(reviews) if reviews.iter().any(|review| review.commit.as_deref() == commit))
+    let Refusal::Objections(reviews) = refusal else {
+        return false;
+    };
+    reviews
+        .iter()
+        .any(|review| review.commit.as_deref() == commit)
 }

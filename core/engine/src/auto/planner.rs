@@ -18,10 +18,11 @@ pub(super) const REPLY_FORMAT: &str = include_str!("planner.md");
 const MOST_TASKS: usize = 100;
 
 const CRAFT: &str = "\
-You plan work for coding agents that run in parallel. Study the project in the current directory, and change nothing. \
-Use as few tasks as the objective needs. Each must leave the project's checks passing, with tests for what it adds. \
-Tasks run at the same time unless one depends on the other or their fileOwnership overlaps, \
-and a change outside a task's fileOwnership is refused, so list every file or folder that it will touch.\n";
+You plan work for coding agents that run in parallel. Study the project in the current directory, \
+and change nothing. Use as few tasks as the objective needs. Each must leave the project's checks \
+passing, with tests for what it adds. Tasks run at the same time unless one depends on the other \
+or their fileOwnership overlaps, and a change outside a task's fileOwnership is refused, so list \
+every file or folder that it will touch.\n";
 
 impl Context {
     pub(super) async fn plan(&self) -> Result<()> {
@@ -32,12 +33,14 @@ impl Context {
         let mut briefing = self.planner_briefing()?;
         if self.rules.for_preflight().is_empty() {
             briefing += "\nThe project has no checks yet, so the plan must bring them: \
-                         `\"suites\": {\"full\": [{\"name\": \"test\", \"command\": \"...\"}]}`. They may fail at first, and must pass at the end.\n";
+                         `\"suites\": {\"full\": [{\"name\": \"test\", \"command\": \"...\"}]}`. \
+                         They may fail at first, and must pass at the end.\n";
         }
         if !base.failed.is_empty() {
             let _ = writeln!(
                 briefing,
-                "\nThese checks already fail: {}. If the objective is to mend them, set `\"redBase\": \"fix\"`.",
+                "\nThese checks already fail: {}. If the objective is to mend them, set \
+                 `\"redBase\": \"fix\"`.",
                 list(&base.failed)
             );
         }
@@ -130,7 +133,8 @@ pub(super) fn parse(reply: &str) -> Result<Plan, Rejection> {
         .map_err(|error| Rejection::Malformed(error.to_string()))?;
     if plan.tasks.len() > MOST_TASKS {
         return Err(Rejection::Invalid(format!(
-            "the plan has {} tasks, and a planner may make at most {MOST_TASKS}. Use fewer, larger tasks",
+            "the plan has {} tasks, and a planner may make at most {MOST_TASKS}. Use fewer, larger \
+             tasks",
             plan.tasks.len()
         )));
     }

@@ -59,11 +59,7 @@ impl Context {
         let event = Event::Replan {
             iteration,
             reason: text::head(&list(reasons), 2_000),
-            affected_task_ids: subtree
-                .failed
-                .iter()
-                .map(|task| task.card.id.clone())
-                .collect(),
+            affected_task_ids: subtree.failed_cards().map(|card| card.id.clone()).collect(),
             new_task_ids: plan.tasks.iter().map(|card| card.id.clone()).collect(),
         };
         let is_applied = self.store.write(|tx| {
@@ -73,11 +69,7 @@ impl Context {
                     return Ok(false);
                 }
             }
-            for failed in subtree
-                .failed
-                .iter()
-                .filter(|task| plan.tasks.iter().all(|card| card.id != task.card.id))
-            {
+            for failed in subtree.dropped_by(&plan) {
                 tx.remove_task(&self.id, &failed.card.id)?;
             }
             tx.extend_board(&self.id, &plan)?;
@@ -152,31 +144,14 @@ impl Context {
                     .to_owned(),
             ));
         }
-        plan.tasks.retain(|card| {
-            subtree
-                .rest
-                .tasks
-                .iter()
-                .all(|settled| settled.id != card.id)
-        });
+        plan.tasks.retain(|card| !has_task(&subtree.rest, &card.id));
         if plan.tasks.is_empty() {
             return Err(Rejection::Invalid(
                 "the plan has no task in place of the failed ones".to_owned(),
             ));
         }
-        let old_cards: Vec<&Card> = subtree
-            .failed
-            .iter()
-            .map(|task| &task.card)
-            .chain(&subtree.below)
-            .collect();
-        let has = |plan: &Plan, id: &TaskId| plan.tasks.iter().any(|card| card.id == *id);
-        let dropped: Vec<&Card> = subtree
-            .failed
-            .iter()
-            .map(|task| &task.card)
-            .filter(|card| !has(&plan, &card.id))
-            .collect();
+        let dropped = subtree.dropped_by(&plan);
+        let dropped: Vec<&Card> = dropped.into_iter().map(|task| &task.card).collect();
         let is_below = |id: &TaskId| subtree.below.iter().any(|card| card.id == *id);
         let successors: Vec<TaskId> = plan
             .tasks
@@ -192,11 +167,9 @@ impl Context {
             .collect();
 
         for card in &mut plan.tasks {
-            let same = old_cards.iter().copied().find(|old| old.id == card.id);
-            let replaced: Vec<&Card> = same.map_or_else(
-                || subtree.failed.iter().map(|task| &task.card).collect(),
-                |old| vec![old],
-            );
+            let same = subtree.old_card(&card.id);
+            let replaced: Vec<&Card> =
+                same.map_or_else(|| subtree.failed_cards().collect(), |old| vec![old]);
             let mut reviewers: BTreeSet<_> = card.reviewers.take().into_iter().flatten().collect();
             reviewers.extend(
                 replaced
@@ -227,7 +200,7 @@ impl Context {
         let untouched: Vec<Card> = subtree
             .below
             .iter()
-            .filter(|card| !has(&plan, &card.id))
+            .filter(|card| !has_task(&plan, &card.id))
             .cloned()
             .collect();
         plan.tasks.extend(untouched.into_iter().map(|mut card| {
@@ -245,26 +218,16 @@ impl Context {
         })
     }
 
-    /// For each dropped task, the new task that starts from its kept work: the first that owns all of it.
+    /// For each dropped task, the new task that starts from its kept work: the first that owns all
+    /// of it.
     async fn heirs<'a>(
         &self,
         subtree: &'a Subtree,
         plan: &Plan,
     ) -> Result<Vec<(TaskId, &'a Task)>> {
         let mut heirs: Vec<(TaskId, &Task)> = Vec::new();
-        let is_new = |card: &&Card| {
-            subtree
-                .failed
-                .iter()
-                .map(|task| &task.card)
-                .chain(&subtree.below)
-                .all(|old| old.id != card.id)
-        };
-        for failed in subtree
-            .failed
-            .iter()
-            .filter(|task| plan.tasks.iter().all(|card| card.id != task.card.id))
-        {
+        let is_new = |card: &&Card| subtree.old_card(&card.id).is_none();
+        for failed in subtree.dropped_by(plan) {
             let Some(kept) = &failed.kept else { continue };
             let changes = self.repo.changes(&kept.start.tree, &kept.work.tree).await?;
             let can_inherit = |card: &&Card| {
@@ -280,6 +243,24 @@ impl Context {
 }
 
 impl Subtree {
+    fn failed_cards(&self) -> impl Iterator<Item = &Card> {
+        self.failed.iter().map(|task| &task.card)
+    }
+
+    fn old_card(&self, id: &TaskId) -> Option<&Card> {
+        self.failed_cards()
+            .chain(&self.below)
+            .find(|card| card.id == *id)
+    }
+
+    /// The failed tasks that `plan` does not give again.
+    fn dropped_by(&self, plan: &Plan) -> Vec<&Task> {
+        let failed = self.failed.iter();
+        failed
+            .filter(|task| !has_task(plan, &task.card.id))
+            .collect()
+    }
+
     fn describe(&self) -> String {
         let as_json = |card: &Card| {
             fenced(&text::head(
@@ -287,9 +268,12 @@ impl Subtree {
                 EVIDENCE_BYTES,
             ))
         };
-        let mut text = "\n## Replan: part of the plan failed\nThe current directory holds all the work that is done. Give only tasks that take the place of the failed ones. \
-                        A task with a failed task's id starts from that task's files, and may have a new prompt or wider fileOwnership. \
-                        Tasks that wait on the failed ones stay as they are unless you give them again.\n".to_owned();
+        let mut text = "\n## Replan: part of the plan failed\nThe current directory holds all the \
+                        work that is done. Give only tasks that take the place of the failed ones. \
+                        A task with a failed task's id starts from that task's files, and may have \
+                        a new prompt or wider fileOwnership. Tasks that wait on the failed ones \
+                        stay as they are unless you give them again.\n"
+            .to_owned();
         for task in self.failed.iter().take(SHOWN) {
             let evidence = task
                 .kept
@@ -317,4 +301,8 @@ impl Subtree {
         }
         text
     }
+}
+
+fn has_task(plan: &Plan, id: &TaskId) -> bool {
+    plan.tasks.iter().any(|card| card.id == *id)
 }

@@ -6,7 +6,10 @@
 use std::{collections::HashSet, ops::ControlFlow, time::Duration};
 
 use cohort_worker::{TaskId, WorkerId};
-use tokio::task::JoinSet;
+use tokio::{
+    task::{JoinError, JoinSet},
+    time::sleep,
+};
 
 use super::gathering::wait_before_round;
 use crate::{
@@ -78,12 +81,12 @@ impl Context {
             }
             tokio::select! {
                 Some(finished) = scheduler.jobs.join_next() => {
-                    let (job, outcome) = finished.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+                    let (job, outcome) = finished.unwrap_or_else(pass_on_panic);
                     scheduler.finish(&job, outcome).await;
                 }
                 () = changes.next() => {}
                 () = released, if look_again.is_some() => {}
-                () = tokio::time::sleep(look_again.unwrap_or_default()), if look_again.is_some() => {}
+                () = sleep(look_again.unwrap_or_default()), if look_again.is_some() => {}
             }
         }
     }
@@ -99,6 +102,10 @@ impl Scheduler {
             let work = work(self.context.clone());
             self.jobs.spawn(async move { (job, work.await) });
         }
+    }
+
+    fn has_workers(&self) -> bool {
+        self.running.iter().any(|job| matches!(job, Job::Worker(_)))
     }
 
     async fn finish(&mut self, job: &Job, outcome: Result<()>) {
@@ -154,7 +161,7 @@ impl Scheduler {
         }
         let mut look_again = waiting.for_a_seat.then_some(RETRY * 2);
         if !self.running.contains(&Job::Queue) {
-            let is_fed = self.running.iter().any(|job| matches!(job, Job::Worker(_)));
+            let is_fed = self.has_workers();
             match context
                 .store
                 .read(|tx| wait_before_round(tx, &context.id, is_fed, waiting.for_the_queue))?
@@ -233,8 +240,7 @@ impl Scheduler {
 
     fn prepare_spare(&mut self) -> Result<()> {
         let context = &self.context;
-        let is_working = self.running.iter().any(|job| matches!(job, Job::Worker(_)));
-        if !is_working
+        if !self.has_workers()
             || self.running.contains(&Job::Spare)
             || !context.store.read(|tx| tx.has_pending_tasks(&context.id))?
         {
@@ -253,6 +259,10 @@ impl Scheduler {
         }
         Ok(())
     }
+}
+
+fn pass_on_panic<T>(error: JoinError) -> T {
+    std::panic::resume_unwind(error.into_panic())
 }
 
 /// The ready task with the longest remaining path whose files are free.

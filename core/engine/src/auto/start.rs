@@ -1,13 +1,16 @@
 //! Making a run, and giving it its plan.
 
+use cohort_git::CommitId;
 use serde_json::json;
 
 use crate::{
-    Engine, EngineError, Mode, Plan, Result, Run, RunId, RunOptions, RunState, TaskStatus,
-    gate::Rules, ids::digest, store::Tx,
+    Engine, EngineError, Landed, Mode, Page, Plan, Result, Run, RunId, RunOptions, RunState,
+    TaskStatus, gate::Rules, ids::digest, now_ms, store::Tx,
 };
 
 const MAX_OBJECTIVE_BYTES: usize = 1 << 20;
+/// For this long after a run has landed, an identical request is taken for a repeat.
+const REPEAT_WINDOW_MS: u64 = 120_000;
 
 /// What to start a run from.
 #[derive(Debug, Clone)]
@@ -64,23 +67,30 @@ impl Engine {
         };
         let head = self.repo().await?.head().await?;
         let fingerprint = digest(json!([&plan, request.options]).to_string());
-        let run = self.store()?.write(|tx| {
+        self.store()?.write(|tx| {
             if request.may_be_a_repeat
                 && let Some(earlier) = tx.latest_run_for_request(&fingerprint)?
-                // With both gates open, a quick run may have landed before its caller tries again.
-                && (!earlier.state.has_ended() || earlier.landed.as_ref().is_some_and(|landed| landed.commit == head.commit.id && crate::now_ms() < landed.at + 120_000))
+                && answers_a_repeat(&earlier, &head.commit.id)
             {
                 return Ok(earlier);
             }
-            let state = if plan.tasks.is_empty() { RunState::Planning } else { RunState::Preflight };
-            let run = Run { options: request.options, request: Some(fingerprint), ..Run::new(tx.next_run_id()?, Mode::Automatic, state, head) };
+            let state = if plan.tasks.is_empty() {
+                RunState::Planning
+            } else {
+                RunState::Preflight
+            };
+            let run = Run {
+                options: request.options,
+                request: Some(fingerprint),
+                ..Run::new(tx.next_run_id()?, Mode::Automatic, state, head)
+            };
             tx.insert_run(&run, &config.snapshot())?;
             adopt(tx, &run.id, &plan)
-        })?;
-        Ok(run)
+        })
     }
 
-    /// Puts an edited plan in place of the one that waits for approval. It goes through preflight again.
+    /// Puts an edited plan in place of the one that waits for approval. It goes through preflight
+    /// again.
     pub fn replace_plan(&self, id: &RunId, plan: Plan) -> Result<Run> {
         self.require_outside_workspace()?;
         let plan = self.checked(plan, &Plan::default())?;
@@ -125,23 +135,41 @@ impl Engine {
     /// Turns the manual run into an automatic one.
     fn take_over(&self, options: RunOptions) -> Result<Run> {
         self.store()?.write(|tx| {
-            let latest = tx.runs(crate::Page::first(1))?.pop();
-            if let Some(taken) = latest.filter(|run| run.mode == Mode::Automatic && run.request.is_none() && !run.state.has_ended()) {
+            let latest = tx.runs(Page::first(1))?.pop();
+            let was_taken_over = |run: &Run| run.mode == Mode::Automatic && run.request.is_none();
+            if let Some(taken) = latest.filter(|run| was_taken_over(run) && !run.state.has_ended())
+            {
                 return Ok(taken);
             }
             let submitted = tx.latest_manual_run()?.filter(|run| run.plan_id.is_some());
-            let run = submitted.ok_or_else(|| EngineError::NotNow("no plan has been submitted. Give run_start a plan or an objective".to_owned()))?;
+            let run = submitted.ok_or_else(|| {
+                EngineError::NotNow(
+                    "no plan has been submitted. Give run_start a plan or an objective".to_owned(),
+                )
+            })?;
             for mut task in tx.live_tasks(&run.id)? {
                 if let Some(worker) = &task.worker
                     && !tx.worker(worker)?.state.name().has_ended()
                 {
-                    return Err(EngineError::NotNow(format!("worker {worker} is still open. Merge or discard it with finalize_worker first")));
+                    return Err(EngineError::NotNow(format!(
+                        "worker {worker} is still open. Merge or discard it with finalize_worker \
+                         first"
+                    )));
                 }
                 tx.set_status(&run.id, &mut task, TaskStatus::Pending, None)?;
             }
-            tx.update_run(&run.id, |run| (run.mode, run.state, run.options) = (Mode::Automatic, RunState::Preflight, options))
+            tx.update_run(&run.id, |run| {
+                (run.mode, run.state, run.options) = (Mode::Automatic, RunState::Preflight, options)
+            })
         })
     }
+}
+
+/// With both gates open, a quick run may have landed before its caller tries again.
+fn answers_a_repeat(earlier: &Run, head: &CommitId) -> bool {
+    let is_fresh =
+        |landed: &Landed| landed.commit == *head && now_ms() < landed.at + REPEAT_WINDOW_MS;
+    !earlier.state.has_ended() || earlier.landed.as_ref().is_some_and(is_fresh)
 }
 
 /// Adds a checked plan to a run. Any approval of the run's plan so far no longer covers it.

@@ -21,7 +21,8 @@ pub(crate) struct Trial<'a> {
 }
 
 impl Context {
-    /// Runs the checks that have not already passed on this tree. The result lists those that count.
+    /// Runs the checks that have not already passed on this tree. The result lists those that
+    /// count.
     pub(crate) async fn judge(&self, trial: Trial<'_>) -> Result<SuiteResult> {
         let Trial {
             about,
@@ -82,7 +83,8 @@ impl Context {
         Ok(result)
     }
 
-    /// A checker's workspace at the commit, or the failed set-up as a check if the commit is to blame.
+    /// A checker's workspace at the commit, or the failed set-up as a check if the commit is to
+    /// blame.
     async fn checker(&self, trial: &Trial<'_>) -> Result<Result<Lease, CheckResult>> {
         let Trial {
             about,

@@ -8,12 +8,14 @@ use serde_json::Value;
 
 use super::{
     Criterion, Trial,
-    tampering::{self, Edit, PACKAGE_KEYS},
+    package::{package_concern, package_scripts, package_versions, with_judges_of},
+    tampering::{self, Edit},
 };
 use crate::{Approver, CheckPhase, Result, Worker, context::Context, store::About, text::list};
 
 /// How many files one git process is asked for.
 const READ_LIMIT: usize = 5_000;
+const MOST_CONCERNS: usize = 50;
 
 /// What a commit does to the checks that judge it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -160,7 +162,7 @@ impl Context {
         }
         let concerns = concerns
             .iter()
-            .take(50)
+            .take(MOST_CONCERNS)
             .map(|concern| self.hide(concern))
             .collect();
         Ok(Some(JudgeChange {
@@ -197,7 +199,7 @@ impl Context {
                 .flatten();
             package = serde_json::from_slice(&content.unwrap_or_default()).unwrap_or_default();
         }
-        let indirect = tampering::package_scripts(&package, commands).into_values();
+        let indirect = package_scripts(&package, commands).into_values();
         let scripts = commands
             .iter()
             .copied()
@@ -285,38 +287,4 @@ impl Context {
         };
         Ok(self.judge(trial).await?.failed)
     }
-}
-
-/// Both versions of a `package.json`, which is protected only in part.
-fn package_versions(edit: &Edit) -> Option<(Value, Value)> {
-    let parse = |text: &Option<String>| {
-        serde_json::from_str::<Value>(text.as_ref()?)
-            .ok()
-            .filter(Value::is_object)
-    };
-    (edit.path.rsplit('/').next() == Some("package.json"))
-        .then(|| parse(&edit.before).zip(parse(&edit.after)))?
-}
-
-/// `after` with the scripts and runner settings of `before`, or `None` if those are the same.
-fn with_judges_of(before: &Value, after: &Value) -> Option<Value> {
-    let mut restored = after.as_object()?.clone();
-    for key in PACKAGE_KEYS {
-        match before.get(key) {
-            Some(old) => restored.insert(key.to_owned(), old.clone()),
-            None => restored.remove(key),
-        };
-    }
-    Some(Value::Object(restored)).filter(|restored| restored != after)
-}
-
-fn package_concern(path: &str, before: &Value, after: &Value, commands: &[&str]) -> Option<String> {
-    let used = tampering::package_scripts(before, commands);
-    let scripts_differ = !used.is_empty() && used != tampering::package_scripts(after, commands);
-    let settings_differ = PACKAGE_KEYS[1..]
-        .iter()
-        .any(|key| before.get(key) != after.get(key));
-    (scripts_differ || settings_differ).then(|| {
-        format!("the scripts or test-runner settings that the checks use are changed in {path}")
-    })
 }

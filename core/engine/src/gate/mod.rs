@@ -3,6 +3,7 @@
 mod checks;
 mod clearance;
 mod judges;
+mod package;
 mod refusal;
 mod review;
 mod rules;

@@ -20,10 +20,17 @@ pub enum Refusal {
     #[error("the change is empty: no file was changed")]
     Empty,
     /// It changes files that its card does not own.
-    #[error("changed files outside the task's fileOwnership: {}. Undo those changes, or widen the ownership", list(.0))]
+    #[error(
+        "changed files outside the task's fileOwnership: {}. Undo those changes, or widen the \
+         ownership",
+        list(.0)
+    )]
     OutOfScope(Vec<String>),
     /// It writes the values of these variables into files.
-    #[error("the change holds the secret value of {}. Read it from the environment instead", list(.0))]
+    #[error(
+        "the change holds the secret value of {}. Read it from the environment instead",
+        list(.0)
+    )]
     Secret(Vec<String>),
     /// It edits a submodule.
     #[error("{0}")]
@@ -33,7 +40,8 @@ pub enum Refusal {
     Unresolved(Vec<String>),
     /// No check would judge it.
     #[error(
-        "no check would judge this work. Give verify_worker a command, or define checks.suites in .cohort/config/orchestrator.yaml"
+        "no check would judge this work. Give verify_worker a command, or define checks.suites in \
+         .cohort/config/orchestrator.yaml"
     )]
     Unjudged,
     /// Checks fail on it.
@@ -47,20 +55,31 @@ pub enum Refusal {
     Conflict(Vec<String>),
     /// The commit that would be merged is not one that passed.
     #[error(
-        "its current files have not passed verification; an edit voids an earlier pass. Call verify_worker"
+        "its current files have not passed verification; an edit voids an earlier pass. Call \
+         verify_worker"
     )]
     Unverified,
     /// Another worker has taken over its task.
     #[error("a newer worker has taken over the task. Finalize that one, and discard this one")]
     Superseded,
     /// These verdicts stand against it.
-    #[error("{}. That stands until the same reviewer records a pass", list(.0.iter().map(objection)))]
+    #[error(
+        "{}. That stands until the same reviewer records a pass",
+        list(.0.iter().map(objection))
+    )]
     Objections(Vec<Review>),
     /// These reviewers have not passed this commit.
-    #[error("this commit has no pass from the reviewer {}. Record one with review_verdict", list(.0))]
+    #[error(
+        "this commit has no pass from the reviewer {}. Record one with review_verdict",
+        list(.0)
+    )]
     Unreviewed(Vec<ReviewerId>),
     /// It weakens the checks that judge it, and nobody has signed that off.
-    #[error("held, because it changes the checks that judge it: {}. It needs a pass from the testing reviewer, or a person's approval (`cohort approve` at a terminal)", .0.join("; "))]
+    #[error(
+        "held, because it changes the checks that judge it: {}. It needs a pass from the testing \
+         reviewer, or a person's approval (`cohort approve` at a terminal)",
+        .0.join("; ")
+    )]
     ChangesJudges(Vec<String>),
 }
 

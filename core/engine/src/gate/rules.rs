@@ -223,7 +223,8 @@ impl Rules {
         )
     }
 
-    /// For the candidate that holds one manual worker's commit, beyond [`for_integration`](Self::for_integration).
+    /// For the candidate that holds one manual worker's commit, beyond
+    /// [`for_integration`](Self::for_integration).
     pub(crate) fn for_manual_merge(
         &self,
         run: &Run,

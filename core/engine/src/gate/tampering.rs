@@ -6,7 +6,6 @@
 use std::{collections::HashMap, sync::LazyLock};
 
 use regex::Regex;
-use serde_json::Value;
 
 use crate::text::list;
 
@@ -56,7 +55,8 @@ static COMMENT: LazyLock<Regex> = LazyLock::new(|| {
 static TEST: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r#"(?mx)
-        \#\[(?:[a-z_]+::)*r?test(?-u:\b)[^\]]*\](?:[\ \t\r\n]*\#\[[^\]]*\])*[\ \t\r\n]*(?:pub\ |async\ )*fn\ +([A-Za-z0-9_]+)
+        \#\[(?:[a-z_]+::)*r?test(?-u:\b)[^\]]*\](?:[\ \t\r\n]*\#\[[^\]]*\])*
+          [\ \t\r\n]*(?:pub\ |async\ )*fn\ +([A-Za-z0-9_]+)
         | ^[\ \t]*(?:async\ )?def\ +(test[A-Za-z0-9_]*)
         | ^func\ +(Test[A-Za-z0-9_]*)
         | (?:^|[^.A-Za-z0-9_])(?:it|test)(?:\.(?:skip|only|todo))?[\ (][\ \t\r\n]*['"`]([^'"`\n]+)
@@ -69,10 +69,13 @@ static SKIP: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?mx-u)
         \#\[ignore | cfg\((?:any\(\)|false)\)
-        | \b(?:it|test|describe|suite|t|this)\.(?:skip|only|todo)\b | \bx(?:it|test|describe)\( | \b(?:skip|todo):\ *true
-        | \bpytest\.(?:mark\.)?(?:skip|xfail) | @(?:unittest\.)?(?:skip|expectedFailure) | \bskipTest\( | \bSkipTest\b
+        | \b(?:it|test|describe|suite|t|this)\.(?:skip|only|todo)\b
+        | \bx(?:it|test|describe)\( | \b(?:skip|todo):\ *true
+        | \bpytest\.(?:mark\.)?(?:skip|xfail) | @(?:unittest\.)?(?:skip|expectedFailure)
+        | \bskipTest\( | \bSkipTest\b
         | \b[tb]\.Skip | @Disabled | @Ignore
-        | ^(?:autotests|doctest|test|harness)\ *=\ *false | ^\[tool[.:]pytest | ^(?:addopts|testpaths)\ *=
+        | ^(?:autotests|doctest|test|harness)\ *=\ *false | ^\[tool[.:]pytest
+        | ^(?:addopts|testpaths)\ *=
         ",
     )
 });
@@ -111,42 +114,6 @@ pub(super) fn scripts_in(command: &str) -> impl Iterator<Item = &str> {
                 .find(|word| !is_preamble(word))
                 .map(|word| word.trim_start_matches("./"))
         })
-}
-
-/// The parts of a `package.json` that decide what its checks do.
-pub(super) const PACKAGE_KEYS: [&str; 5] = ["scripts", "jest", "mocha", "ava", "vitest"];
-
-/// The scripts of `package` that `commands` lead to, with their `pre` and `post` hooks.
-pub(super) fn package_scripts<'a>(
-    package: &'a Value,
-    commands: &[&str],
-) -> HashMap<&'a str, &'a str> {
-    let all = || {
-        package["scripts"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter_map(|(name, script)| Some((name.as_str(), script.as_str()?)))
-    };
-    let (mut open, mut used) = (commands.to_vec(), HashMap::new());
-    while let Some(command) = open.pop() {
-        let names = |name: &str| {
-            command.split_whitespace().any(|word| {
-                [
-                    Some(name),
-                    name.strip_prefix("pre"),
-                    name.strip_prefix("post"),
-                ]
-                .contains(&Some(word))
-            })
-        };
-        for (name, script) in all().filter(|(name, _)| names(name)) {
-            if used.insert(name, script).is_none() {
-                open.push(script);
-            }
-        }
-    }
-    used
 }
 
 /// What a person should look at in `edits`, one sentence each.

@@ -21,7 +21,8 @@ struct Passed {
 }
 
 impl Context {
-    /// Verifies what is in a worker's workspace, and moves the worker on. The caller holds its lock.
+    /// Verifies what is in a worker's workspace, and moves the worker on. The caller holds its
+    /// lock.
     pub(crate) async fn verify(&self, id: &WorkerId) -> Result<Result<SuiteResult, Refusal>> {
         self.advance(id, State::Verifying)?;
         let outcome = match self.examine(id).await {

@@ -23,7 +23,8 @@ pub struct Verification {
 pub enum Finalized {
     /// The target branch has the work, as of this commit.
     Merged(CommitId),
-    /// These files conflict with integrated work or with the target branch. The worker stays as it was.
+    /// These files conflict with integrated work or with the target branch. The worker stays as it
+    /// was.
     Conflict(Vec<String>),
 }
 

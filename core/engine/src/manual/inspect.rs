@@ -106,7 +106,8 @@ impl Engine {
         Ok(result)
     }
 
-    /// A worker whose `work` is what its workspace holds now, as far as that is the caller's to see.
+    /// A worker whose `work` is what its workspace holds now, as far as that is the caller's to
+    /// see.
     pub(super) async fn with_current_files(&self, id: &WorkerId) -> Result<(Context, Worker)> {
         let worker = self.worker(id)?;
         let context = self.context(&worker.run).await?;

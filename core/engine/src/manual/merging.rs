@@ -70,7 +70,8 @@ impl Context {
             return Ok(());
         }
         Err(EngineError::NotNow(format!(
-            "this work has already landed, and {} does not have it. Take it over with `git cherry-pick {}`",
+            "this work has already landed, and {} does not have it. Take it over with \
+             `git cherry-pick {}`",
             branch.unwrap_or("HEAD"),
             merged.short()
         )))

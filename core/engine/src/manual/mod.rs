@@ -3,14 +3,16 @@
 mod batches;
 mod finalize;
 mod inspect;
+mod integrate;
 mod merging;
 mod plans;
 mod spawn;
 mod verdicts;
 
-pub use batches::{Batch, BatchStatus, Integration, Member, MergeOutcome, Selection, TaskMerge};
+pub use batches::{Batch, BatchStatus, Member, Selection};
 pub use finalize::{Finalized, Verification};
 pub use inspect::{Collection, SuitePlace};
+pub use integrate::{Integration, MergeOutcome, TaskMerge};
 pub use plans::Replanned;
 pub use spawn::Spawn;
 
@@ -36,12 +38,14 @@ impl Engine {
         let state = worker.state.name();
         if worker.mode == Mode::Automatic {
             return Err(EngineError::NotNow(format!(
-                "worker {id} belongs to an automatic run, which will {purpose} it itself. Follow it with run_wait"
+                "worker {id} belongs to an automatic run, which will {purpose} it itself. Follow \
+                 it with run_wait"
             )));
         }
         if state.is_working() {
             return Err(EngineError::NotNow(format!(
-                "cannot {purpose} worker {id} while it is {state}. Wait for it with worker_status, or stop it with abort_worker"
+                "cannot {purpose} worker {id} while it is {state}. Wait for it with worker_status, \
+                 or stop it with abort_worker"
             )));
         }
         let lock = self.0.locks.take(Guarded::Worker(id)).await?;
@@ -54,7 +58,8 @@ impl Engine {
 }
 
 impl Context {
-    /// A later plan can bring commands to a run that has workers, and none runs before its approval.
+    /// A later plan can bring commands to a run that has workers, and none runs before its
+    /// approval.
     fn require_approved_suites(&self) -> Result<()> {
         if !self.rules.plan.suites.is_empty() && self.engine.awaits_plan_approval(&self.run()?) {
             return Err(EngineError::ApprovalNeeded(Gate::Plan));

@@ -142,7 +142,8 @@ impl Engine {
 
 fn left_behind(earlier: &Run) -> String {
     format!(
-        "this is a fresh run, without the work on {}, which Cohort has not landed. To land that, call approve with runId {}",
+        "this is a fresh run, without the work on {}, which Cohort has not landed. To land that, \
+         call approve with runId {}",
         earlier.integration_branch(),
         earlier.id
     )

@@ -54,8 +54,14 @@ impl Engine {
         let seat = context.seat_unless_full(limit).await?;
         let admitted = context.store.write(|tx| {
             let worker = context.admit(tx, id.clone(), &spawn)?;
-            let full = || EngineError::NotNow(format!("{limit} workers are already running (worker.maxConcurrent). Wait for one to finish"));
-            tx.insert_worker(&worker).and_then(|()| seat.ok_or_else(full))
+            let full = || {
+                EngineError::NotNow(format!(
+                    "{limit} workers are already running (worker.maxConcurrent). Wait for one to \
+                     finish"
+                ))
+            };
+            tx.insert_worker(&worker)
+                .and_then(|()| seat.ok_or_else(full))
         });
         let seat = admitted
             .inspect_err(|_| self.0.locks.retire(Guarded::Worker(&id)))
@@ -119,7 +125,8 @@ impl Engine {
         }
         let snapshot = self.reload_config()?.snapshot();
         store.write(|tx| match tx.latest_manual_run()? {
-            // With nothing under way, the run moves up to where the user is now. It keeps its ledger.
+            // With nothing under way, the run moves up to where the user is now. It keeps its
+            // ledger.
             Some(run) if is_idle(tx, &run)? => {
                 tx.set_run_config(&run.id, &snapshot)?;
                 let moved = tx.update_run(&run.id, |run| {
@@ -191,12 +198,11 @@ impl Context {
             .find_task(&self.id, &spawn.task_id)?
             .unwrap_or_else(|| Task::new(Card::new(spawn.task_id.clone(), prompt.clone())));
         if let Some(other) = task.worker.as_ref().map(|id| tx.worker(id)).transpose()?
-            && (other.state.name().is_working()
-                || other.state.name() == StateName::Verifying
-                || other.is_queued())
+            && (other.state.name().is_busy() || other.is_queued())
         {
             return refuse(format!(
-                "worker {} is already on it. Wait for that one, or end it with abort_worker or finalize_worker",
+                "worker {} is already on it. Wait for that one, or end it with abort_worker or \
+                 finalize_worker",
                 other.id
             ));
         }
@@ -234,7 +240,8 @@ impl Context {
         })
     }
 
-    /// Runs one turn to its end. `begun` is dropped once the turn is under way, or has failed to be.
+    /// Runs one turn to its end. `begun` is dropped once the turn is under way, or has failed to
+    /// be.
     async fn take_turn(
         &self,
         id: &WorkerId,

@@ -6,15 +6,18 @@ use cohort_worker::TaskId;
 use crate::{
     Engine, EngineError, Mode, Result, RunId, RunState,
     approvals::wake_if_held,
+    ids::stands_for,
     now_ms,
     store::{About, Tx},
 };
 
 impl Engine {
-    /// Records a verdict on the task's current commit, and gives it with the place where it is kept.
+    /// Records a verdict on the task's current commit, and gives it with the place where it is
+    /// kept.
     ///
-    /// If the reviewer names the `commit` that it read, the verdict is refused when that is no longer
-    /// the current one. A verdict on a task with no work yet is kept, though such a pass clears nothing.
+    /// If the reviewer names the `commit` that it read, the verdict is refused when that is no
+    /// longer the current one. A verdict on a task with no work yet is kept, though such a pass
+    /// clears nothing.
     pub async fn record_verdict(
         &self,
         task: &TaskId,
@@ -39,9 +42,10 @@ impl Engine {
             }
             None => None,
         };
-        if let Some(read) = commit.filter(|read| {
-            read.len() < 7 || !current.as_deref().unwrap_or_default().starts_with(read)
-        }) {
+        let is_current = |read| current.as_deref().is_some_and(|id| stands_for(read, id));
+        if let Some(read) = commit
+            && !is_current(read)
+        {
             let now = current.as_deref().unwrap_or("none");
             return Err(EngineError::NotNow(format!(
                 "commit {read} is not the task's current one, which is {now}. Review that one"

@@ -204,6 +204,11 @@ impl Run {
             .or(self.base_branch.as_deref())
     }
 
+    /// What people call the target of its next landing: a branch, or `HEAD`.
+    pub fn landing_name(&self) -> &str {
+        self.landing_branch().unwrap_or("HEAD")
+    }
+
     /// Whether it has integrated work that has not landed.
     pub fn has_unlanded_work(&self) -> bool {
         self.tip != self.base

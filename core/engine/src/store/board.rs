@@ -73,7 +73,8 @@ impl Tx<'_> {
             (TaskStatus::Failed, _) if !self.descendants(run, id)?.is_empty() => self.reindex(run),
             (_, TaskStatus::Failed) => self.block_descendants(run, id),
             (_, TaskStatus::Done) => {
-                let sql = "UPDATE tasks SET unmet = unmet - 1 WHERE run = ?1 AND id IN (SELECT task FROM dependencies WHERE run = ?1 AND needs = ?2)";
+                let sql = "UPDATE tasks SET unmet = unmet - 1 WHERE run = ?1 AND id IN
+                           (SELECT task FROM dependencies WHERE run = ?1 AND needs = ?2)";
                 self.execute(sql, [run.as_str(), id.as_str()]).map(drop)
             }
             _ => Ok(()),
@@ -91,7 +92,8 @@ impl Tx<'_> {
     pub(crate) fn descendants(&self, run: &RunId, id: &TaskId) -> Result<Vec<TaskId>> {
         let sql = "WITH RECURSIVE below (id) AS (
                        SELECT task FROM dependencies WHERE run = ?1 AND needs = ?2
-                       UNION SELECT task FROM below CROSS JOIN dependencies ON run = ?1 AND needs = below.id
+                       UNION SELECT task FROM below
+                       CROSS JOIN dependencies ON run = ?1 AND needs = below.id
                    ) SELECT id FROM below";
         self.rows(sql, [run.as_str(), id.as_str()], |row| {
             row.get(0).map(|Word(id)| id)
@@ -101,7 +103,8 @@ impl Tx<'_> {
     /// Whether some pending task lacks only what is in the merge queue.
     pub(crate) fn queue_would_release_a_task(&self, run: &RunId) -> Result<bool> {
         let sql = "SELECT 1 FROM workers INDEXED BY queued_workers
-                   CROSS JOIN dependencies ON dependencies.run = ?1 AND needs = workers.data ->> 'task'
+                   CROSS JOIN dependencies
+                       ON dependencies.run = ?1 AND needs = workers.data ->> 'task'
                    CROSS JOIN tasks ON tasks.run = ?1 AND tasks.id = dependencies.task
                    WHERE workers.run = ?1 AND queued AND status = 'pending'
                    GROUP BY tasks.id HAVING count(*) = max(unmet)";

@@ -55,7 +55,9 @@ impl<'a> About<'a> {
 impl Tx<'_> {
     pub(crate) fn log(&self, about: About, event: &Event) -> Result<()> {
         let sql = "INSERT INTO events (run, task, worker, worker_seq, chatter, at, data)
-                   VALUES (?1, ?2, ?3, (SELECT coalesce(max(worker_seq), 0) + 1 FROM events WHERE worker = ?3), ?4, ?5, ?6)";
+                   VALUES (?1, ?2, ?3,
+                       (SELECT coalesce(max(worker_seq), 0) + 1 FROM events WHERE worker = ?3),
+                       ?4, ?5, ?6)";
         let is_chatter = matches!(event, Event::ClientEvent { .. });
         let (task, worker) = (
             about.task.map(TaskId::as_str),
@@ -94,7 +96,8 @@ impl Tx<'_> {
         };
         let order = if after.is_some() { "ASC" } else { "DESC" };
         let sql = format!(
-            "SELECT seq, at, task, worker, data FROM events WHERE run = ?1 AND seq > ?2 AND {condition} ORDER BY seq {order} LIMIT ?3"
+            "SELECT seq, at, task, worker, data FROM events
+             WHERE run = ?1 AND seq > ?2 AND {condition} ORDER BY seq {order} LIMIT ?3"
         );
         let mut entries = self.rows(
             &sql,
@@ -111,7 +114,8 @@ impl Tx<'_> {
         after: u64,
         limit: u32,
     ) -> Result<Vec<Entry>> {
-        let sql = "SELECT worker_seq, at, task, worker, data FROM events WHERE worker = ?1 AND worker_seq > ?2 ORDER BY worker_seq LIMIT ?3";
+        let sql = "SELECT worker_seq, at, task, worker, data FROM events
+                   WHERE worker = ?1 AND worker_seq > ?2 ORDER BY worker_seq LIMIT ?3";
         self.rows(sql, (worker.as_str(), position(after), limit), entry)
     }
 }

@@ -69,7 +69,9 @@ impl Tx<'_> {
     }
 
     pub(crate) fn latest_run_with_task(&self, task: &TaskId) -> Result<Option<Run>> {
-        let sql = "SELECT data FROM runs WHERE EXISTS (SELECT 1 FROM tasks WHERE run = runs.id AND id = ?1) ORDER BY seq DESC LIMIT 1";
+        let sql = "SELECT data FROM runs
+                   WHERE EXISTS (SELECT 1 FROM tasks WHERE run = runs.id AND id = ?1)
+                   ORDER BY seq DESC LIMIT 1";
         self.record(sql, [task.as_str()])
     }
 

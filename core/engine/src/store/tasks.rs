@@ -23,7 +23,9 @@ impl Tx<'_> {
 
     /// In the plan's order.
     pub(crate) fn tasks(&self, run: &RunId, page: Page) -> Result<Vec<Task>> {
-        let sql = "SELECT data FROM tasks WHERE seq IN (SELECT seq FROM tasks WHERE run = ?1 ORDER BY seq LIMIT ?2 OFFSET ?3) ORDER BY seq";
+        let sql = "SELECT data FROM tasks WHERE seq IN
+                   (SELECT seq FROM tasks WHERE run = ?1 ORDER BY seq LIMIT ?2 OFFSET ?3)
+                   ORDER BY seq";
         self.records(sql, (run.as_str(), page.limit, page.offset))
     }
 
@@ -33,7 +35,8 @@ impl Tx<'_> {
         status: TaskStatus,
         page: Page,
     ) -> Result<Vec<Task>> {
-        let sql = "SELECT data FROM tasks WHERE run = ?1 AND status = ?2 ORDER BY unmet, rank DESC, seq LIMIT ?3 OFFSET ?4";
+        let sql = "SELECT data FROM tasks WHERE run = ?1 AND status = ?2
+                   ORDER BY unmet, rank DESC, seq LIMIT ?3 OFFSET ?4";
         self.records(
             sql,
             (run.as_str(), status.to_string(), page.limit, page.offset),
@@ -50,7 +53,8 @@ impl Tx<'_> {
 
     /// The id and ownership of each live task, and whether it is held.
     pub(crate) fn live_claims(&self, run: &RunId) -> Result<Vec<(TaskId, Vec<String>, bool)>> {
-        let sql = "SELECT id, ownership, status = 'blocked' FROM tasks INDEXED BY live_tasks WHERE run = ?1 AND live";
+        let sql = "SELECT id, ownership, status = 'blocked' FROM tasks INDEXED BY live_tasks
+                   WHERE run = ?1 AND live";
         self.rows(sql, [run.as_str()], |row| {
             Ok((
                 row.get::<_, Word<_>>(0)?.0,
@@ -66,7 +70,8 @@ impl Tx<'_> {
         run: &RunId,
         mut visit: impl FnMut(Task) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
-        let sql = "SELECT data FROM tasks WHERE run = ?1 AND +status IN ('pending', 'blocked') AND NOT live ORDER BY id";
+        let sql = "SELECT data FROM tasks
+                   WHERE run = ?1 AND +status IN ('pending', 'blocked') AND NOT live ORDER BY id";
         let mut statement = self.0.prepare_cached(sql)?;
         let mut rows = statement.query([run.as_str()])?;
         while let Some(row) = rows.next()? {
@@ -78,7 +83,11 @@ impl Tx<'_> {
     }
 
     pub(crate) fn tasks_to_replan(&self, run: &RunId) -> Result<Vec<Task>> {
-        self.records("SELECT data FROM tasks INDEXED BY tasks_to_replan WHERE run = ?1 AND wants_replan ORDER BY seq", [run.as_str()])
+        self.records(
+            "SELECT data FROM tasks INDEXED BY tasks_to_replan WHERE run = ?1 AND wants_replan
+             ORDER BY seq",
+            [run.as_str()],
+        )
     }
 
     pub(crate) fn has_pending_tasks(&self, run: &RunId) -> Result<bool> {
@@ -97,7 +106,8 @@ impl Tx<'_> {
         run: &RunId,
         mut visit: impl FnMut(TaskId, Vec<String>) -> ControlFlow<()>,
     ) -> Result<()> {
-        let sql = "SELECT id, ownership FROM tasks WHERE run = ?1 AND status = 'pending' AND unmet = 0 ORDER BY rank DESC, seq";
+        let sql = "SELECT id, ownership FROM tasks
+                   WHERE run = ?1 AND status = 'pending' AND unmet = 0 ORDER BY rank DESC, seq";
         let mut statement = self.0.prepare_cached(sql)?;
         let mut rows = statement.query([run.as_str()])?;
         while let Some(row) = rows.next()? {
@@ -129,8 +139,9 @@ impl Tx<'_> {
     }
 
     pub(crate) fn put_task(&self, run: &RunId, task: &Task) -> Result<()> {
-        let sql = "INSERT INTO tasks (run, id, status, live, wants_replan, ownership, data) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
-                   ON CONFLICT DO UPDATE SET status = ?3, live = ?4, wants_replan = ?5, ownership = ?6, data = ?7";
+        let sql = "INSERT INTO tasks (run, id, status, live, wants_replan, ownership, data)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO UPDATE
+                   SET status = ?3, live = ?4, wants_replan = ?5, ownership = ?6, data = ?7";
         let values = params![
             run.as_str(),
             task.card.id.as_str(),

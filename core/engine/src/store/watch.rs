@@ -1,7 +1,7 @@
 //! Waking up when the store changes, in this process or another.
 
 use std::{
-    sync::{Arc, Mutex, PoisonError, Weak},
+    sync::{Arc, Mutex, Weak},
     thread,
     time::Duration,
 };
@@ -9,6 +9,7 @@ use std::{
 use tokio::sync::watch;
 
 use super::Store;
+use crate::engine::lock;
 
 /// SQLite cannot announce another process's commit, so one thread asks this often.
 const POLL: Duration = Duration::from_millis(50);
@@ -41,11 +42,7 @@ impl Signal {
 
 impl Store {
     pub(crate) fn changes(self: &Arc<Self>) -> Changes {
-        let mut is_polling = self
-            .signal
-            .is_polling
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut is_polling = lock(&self.signal.is_polling);
         if !std::mem::replace(&mut *is_polling, true) {
             let (store, seen) = (Arc::downgrade(self), self.version());
             thread::spawn(move || poll(&store, seen));
@@ -69,11 +66,7 @@ fn poll(store: &Weak<Store>, mut seen: Option<i64>) {
         if std::mem::replace(&mut seen, version) != version {
             store.signal.raise();
         }
-        let mut is_polling = store
-            .signal
-            .is_polling
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut is_polling = lock(&store.signal.is_polling);
         if store.signal.sender.receiver_count() == 0 {
             *is_polling = false;
             return;

@@ -24,10 +24,14 @@ impl Tx<'_> {
     ) -> Result<Vec<Worker>> {
         match state {
             Some(state) => self.records(
-                "SELECT data FROM workers WHERE run = ?1 AND state = ?2 ORDER BY seq LIMIT ?3 OFFSET ?4",
+                "SELECT data FROM workers WHERE run = ?1 AND state = ?2
+                 ORDER BY seq LIMIT ?3 OFFSET ?4",
                 (run.as_str(), state.to_string(), page.limit, page.offset),
             ),
-            None => self.records("SELECT data FROM workers WHERE run = ?1 ORDER BY seq LIMIT ?2 OFFSET ?3", (run.as_str(), page.limit, page.offset)),
+            None => self.records(
+                "SELECT data FROM workers WHERE run = ?1 ORDER BY seq LIMIT ?2 OFFSET ?3",
+                (run.as_str(), page.limit, page.offset),
+            ),
         }
     }
 
@@ -49,7 +53,8 @@ impl Tx<'_> {
 
     /// The workers of live tasks that are neither held nor in the merge queue.
     pub(crate) fn moving_workers(&self, run: &RunId) -> Result<Vec<(WorkerId, StateName)>> {
-        let sql = "SELECT workers.id, state FROM tasks INDEXED BY live_tasks CROSS JOIN workers ON workers.id = tasks.data ->> 'worker'
+        let sql = "SELECT workers.id, state FROM tasks INDEXED BY live_tasks
+                   CROSS JOIN workers ON workers.id = tasks.data ->> 'worker'
                    WHERE tasks.run = ?1 AND live AND status != 'blocked' AND NOT queued";
         self.rows(sql, [run.as_str()], |row| {
             Ok((row.get::<_, Word<_>>(0)?.0, row.get::<_, Word<_>>(1)?.0))
@@ -58,12 +63,14 @@ impl Tx<'_> {
 
     /// When each worker in the merge queue joined it.
     pub(crate) fn queue_times(&self, run: &RunId) -> Result<Vec<u64>> {
-        let sql = "SELECT data ->> '$.queue.waiting.since' FROM workers INDEXED BY queued_workers WHERE run = ?1 AND queued";
+        let sql = "SELECT data ->> '$.queue.waiting.since' FROM workers INDEXED BY queued_workers
+                   WHERE run = ?1 AND queued";
         self.rows(sql, [run.as_str()], |row| row.get(0).map(i64::unsigned_abs))
     }
 
     pub(crate) fn queued_workers(&self, run: &RunId) -> Result<Vec<Worker>> {
-        let sql = "SELECT data FROM workers INDEXED BY queued_workers WHERE run = ?1 AND queued ORDER BY data ->> '$.queue.waiting.since', seq";
+        let sql = "SELECT data FROM workers INDEXED BY queued_workers WHERE run = ?1 AND queued
+                   ORDER BY data ->> '$.queue.waiting.since', seq";
         self.records(sql, [run.as_str()])
     }
 
@@ -75,7 +82,8 @@ impl Tx<'_> {
 
     /// Stores a new worker and makes it its task's current one.
     pub(crate) fn insert_worker(&self, worker: &Worker) -> Result<()> {
-        let sql = "INSERT INTO workers (id, run, state, busy, queued, reserved, data) VALUES (?1, ?2, '', 0, 0, 0, '')";
+        let sql = "INSERT INTO workers (id, run, state, busy, queued, reserved, data)
+                   VALUES (?1, ?2, '', 0, 0, 0, '')";
         self.execute(sql, [worker.id.as_str(), worker.run.as_str()])?;
         self.put_worker(worker)?;
         self.log(
@@ -93,14 +101,14 @@ impl Tx<'_> {
 
     fn put_worker(&self, worker: &Worker) -> Result<()> {
         let state = worker.state.name();
-        let is_busy = state.is_working() || state == StateName::Verifying;
-        let sql = "UPDATE workers SET state = ?2, busy = ?3, queued = ?4, reserved = ?5, data = ?6 WHERE id = ?1";
+        let sql = "UPDATE workers SET state = ?2, busy = ?3, queued = ?4, reserved = ?5, data = ?6
+                   WHERE id = ?1";
         self.execute(
             sql,
             params![
                 worker.id.as_str(),
                 state.to_string(),
-                is_busy,
+                state.is_busy(),
                 worker.is_queued(),
                 worker.has_reservation,
                 Json(worker)

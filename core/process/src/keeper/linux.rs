@@ -28,7 +28,8 @@ pub(super) fn rename() {
     // SAFETY: the name is a C string.
     unsafe { libc::prctl(libc::PR_SET_NAME, NAME.as_ptr()) };
     if let Some((start, length)) = command_line() {
-        // SAFETY: the kernel put the arguments in this writable range, which the keeper never reads.
+        // SAFETY: the kernel put the arguments in this writable range, which the keeper never
+        // reads.
         let line =
             unsafe { slice::from_raw_parts_mut(ptr::with_exposed_provenance_mut(start), length) };
         line.fill(0_u8);
