@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod error;
+mod objection;
 mod opinion;
 mod reply;
 mod review;

@@ -98,3 +98,13 @@ async fn a_landing_that_failed_its_checks_goes_through_once_the_branch_is_mended
     assert_eq!(rig.resume(&run.id).await.state, RunState::Landed);
     assert!(rig.project.read("a.txt").is_some());
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn ignoring_every_check_is_refused() {
+    let rig = Rig::new(|ask| ask.own_file());
+    rig.project.suite("full", "false");
+    let run = rig
+        .run(json!({"redBase": "ignore", "tasks": [card("a", &[])]}))
+        .await;
+    assert!(run.state.reason().unwrap().contains("redBase ignores full"));
+}

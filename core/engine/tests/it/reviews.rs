@@ -113,3 +113,17 @@ async fn an_unknown_reviewer_stops_the_run_before_any_agent() {
     );
     assert!(rig.backend.prompts().is_empty());
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_objection_with_no_findings_still_goes_back_to_the_worker() {
+    let rig = Rig::new(|ask| match (ask.role, ask.attempt) {
+        (Role::Worker, _) => ask.own_file(),
+        (_, 1) => Turn::new().reply(r#"It leaks a file. {"verdict": "block"}"#),
+        _ => Turn::new().reply(PASS),
+    });
+    assert_eq!(
+        rig.run(reviewed_by(&["style"])).await.state,
+        RunState::Landed
+    );
+    assert!(rig.prompts(Role::Worker)[1].contains("It leaks a file."));
+}
