@@ -109,7 +109,7 @@ impl Builder {
 
     /// Is the whole `cohort` program. Return it from a `main` that has no async runtime.
     pub fn run_cli(self) -> ExitCode {
-        program::block_on(cohort_cli::main(Arc::new(move || self.clone().open())))
+        program::block_on(cohort_cli::main(Arc::new(move || self.clone().parts())))
     }
 
     pub(crate) fn server(mut self, supervision: Supervision) -> Result<Cohort, EngineError> {
@@ -118,6 +118,10 @@ impl Builder {
     }
 
     pub(crate) fn open(self) -> Result<Engine, EngineError> {
+        Engine::open(self.parts()?)
+    }
+
+    fn parts(self) -> Result<Parts, EngineError> {
         let env = self.env.unwrap_or_else(process_env);
         let named = env
             .get(PROJECT_VARIABLE)
@@ -137,7 +141,7 @@ impl Builder {
         let (backends, folder) = (self.backends, project.clone());
         let factory: BackendFactory =
             Arc::new(move |name, config| backends.get(name, config, &folder));
-        Engine::open(Parts {
+        Ok(Parts {
             is_host_variable,
             config: self.config,
             memory: self.memory,

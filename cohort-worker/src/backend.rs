@@ -56,6 +56,15 @@ pub trait Backend: Send + Sync {
         true
     }
 
+    /// Files, folders and globs in a project that decide how this agent behaves: its settings,
+    /// its standing instructions, or the script that it is.
+    ///
+    /// Reviewers and planners get these as they were when the run began, so that a worker cannot
+    /// rewrite its own reviewer.
+    fn own_files(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// The models that can be used now, or `None` if the backend cannot list them.
     async fn models(&self, _host: &Host) -> Result<Option<Vec<ModelInfo>>, BackendError> {
         Ok(None)

@@ -90,6 +90,10 @@ async fn collect(stream: impl AsyncRead + Unpin, limit: usize, each: impl Fn(Str
 
 #[async_trait]
 impl Backend for CommandBackend {
+    fn own_files(&self) -> Vec<String> {
+        crate::own_files::possible_paths(&self.command)
+    }
+
     async fn ensure_server(&self, host: &Host) -> Result<(), BackendError> {
         let (program, _) = self.program()?;
         let found = if program.contains('/') {

@@ -17,6 +17,8 @@ mod local;
 mod opencode;
 #[cfg(any(feature = "acp", feature = "command", feature = "opencode"))]
 mod output;
+#[cfg(any(feature = "acp", feature = "command", feature = "opencode"))]
+mod own_files;
 mod scripted;
 mod session;
 mod state;

@@ -54,3 +54,17 @@ pub(crate) async fn read_lines(stream: impl AsyncRead + Unpin, mut each: impl Fn
         tokio::task::consume_budget().await;
     }
 }
+
+/// The start of `text`, cut between words, since Cohort cannot recognise and hide half a key.
+#[cfg(any(feature = "acp", feature = "opencode"))]
+pub(crate) fn first_words(text: &str, bytes: usize) -> String {
+    let text = text.trim();
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    let start = &text[..text.floor_char_boundary(bytes)];
+    format!(
+        "{} …",
+        &start[..start.rfind(char::is_whitespace).unwrap_or(0)]
+    )
+}

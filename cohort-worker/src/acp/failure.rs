@@ -6,7 +6,7 @@ use super::program::Program;
 use crate::{BackendError, Exit};
 
 pub(super) const AUTH_REQUIRED: i32 = -32000;
-const MAX_MESSAGE_CHARS: usize = 2000;
+const MAX_MESSAGE_BYTES: usize = 2000;
 
 /// A failure whose explanation may need the process's last words.
 #[derive(Debug)]
@@ -83,7 +83,7 @@ impl Fault {
 
 fn sort(program: &Program, code: i32, text: &str) -> BackendError {
     let cause = Cause::of(code, text);
-    let text: String = text.trim().chars().take(MAX_MESSAGE_CHARS).collect();
+    let text = crate::output::first_words(text, MAX_MESSAGE_BYTES);
     let unusable = |what: &str, fix: &str| BackendError::Unusable {
         cause: format!("{program} {what}: {}", text.trim_end_matches('.')),
         fix: fix.into(),

@@ -89,6 +89,10 @@ impl AcpBackend {
 
 #[async_trait]
 impl Backend for AcpBackend {
+    fn own_files(&self) -> Vec<String> {
+        self.program.own_files()
+    }
+
     async fn ensure_server(&self, host: &Host) -> Result<(), BackendError> {
         self.findings(host).await.map(drop)
     }

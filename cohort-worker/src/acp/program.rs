@@ -9,7 +9,10 @@ use super::{
     policy::Policy,
     preset::{AcpPreset, Flavor, PRESETS},
 };
-use crate::{Access, BackendError, Command, Host, Launched};
+use crate::{
+    Access, BackendError, Command, Host, Launched,
+    own_files::{agent_settings, possible_paths},
+};
 
 /// An agent's command line, and what Cohort knows of that agent.
 #[derive(Debug)]
@@ -29,6 +32,11 @@ impl fmt::Display for Program {
 }
 
 impl Program {
+    /// Any agent may be one of the presets under another name, so all their files count.
+    pub(super) fn own_files(&self) -> Vec<String> {
+        [possible_paths(&self.words), agent_settings()].concat()
+    }
+
     pub(super) fn new(words: Vec<String>) -> Self {
         let preset = PRESETS.iter().find(|preset| preset.is_run_by(&words));
         Self { words, preset }

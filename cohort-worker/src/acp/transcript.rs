@@ -9,10 +9,10 @@ use agent_client_protocol::v1::schema::{
 use serde_json::Value;
 
 use super::preset::Flavor;
-use crate::Event;
+use crate::{Event, output::first_words};
 
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
-const MAX_SUMMARY_CHARS: usize = 200;
+const MAX_SUMMARY_BYTES: usize = 200;
 
 /// What is known so far of one tool call.
 #[derive(Default)]
@@ -25,11 +25,10 @@ pub(super) struct Tool {
 
 impl Tool {
     pub(super) fn summary(&self) -> String {
-        let one_line = self
-            .title
-            .chars()
-            .map(|c| if c.is_control() { ' ' } else { c });
-        one_line.take(MAX_SUMMARY_CHARS).collect()
+        first_words(
+            &self.title.replace(char::is_control, " "),
+            MAX_SUMMARY_BYTES,
+        )
     }
 }
 

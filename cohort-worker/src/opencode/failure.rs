@@ -52,12 +52,7 @@ fn reply(message: &Value) -> Reply {
 pub(super) fn classify(error: &Value) -> BackendError {
     let (name, data) = (text(&error["name"]), &error["data"]);
     let status = data["statusCode"].as_u64();
-    let said: String = data["message"]
-        .as_str()
-        .unwrap_or(name)
-        .chars()
-        .take(1000)
-        .collect();
+    let said = crate::output::first_words(data["message"].as_str().unwrap_or(name), 1000);
     let message = match status {
         Some(status) => format!("the provider answered {status}: {said}"),
         None => said,

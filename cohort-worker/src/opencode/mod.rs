@@ -119,6 +119,10 @@ async fn create(instance: &Instance, spec: &SessionSpec) -> Result<SessionId, Ba
 
 #[async_trait]
 impl Backend for OpenCodeBackend {
+    fn own_files(&self) -> Vec<String> {
+        crate::own_files::agent_settings()
+    }
+
     async fn ensure_server(&self, host: &Host) -> Result<(), BackendError> {
         self.pool.ensure(host).await.map(drop)
     }

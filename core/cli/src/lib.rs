@@ -15,7 +15,7 @@ mod view;
 use std::{process::ExitCode, sync::Arc};
 
 use clap::{CommandFactory, Parser};
-use cohort_engine::{Engine, EngineError};
+use cohort_engine::{Engine, EngineError, Parts};
 
 use crate::{
     args::{Cli, Command},
@@ -24,12 +24,12 @@ use crate::{
 
 pub use setup::SKILL;
 
-/// Opens the project's engine. A command that needs no project never calls it.
-pub type Opener = Arc<dyn Fn() -> Result<Engine, EngineError> + Send + Sync>;
+/// Gives the parts of the project's engine. A command that needs no project never calls it.
+pub type Assembler = Arc<dyn Fn() -> Result<Parts, EngineError> + Send + Sync>;
 
 /// Runs the command that the process's arguments name.
-pub async fn main(open: Opener) -> ExitCode {
-    let exit = dispatch(Cli::parse().command, &open).await;
+pub async fn main(parts: Assembler) -> ExitCode {
+    let exit = dispatch(Cli::parse().command, &parts).await;
     exit.unwrap_or_else(|error| {
         if error.exit != Exit::Done {
             term::err(format_args!("error: {error}"));
@@ -39,22 +39,32 @@ pub async fn main(open: Opener) -> ExitCode {
     .into()
 }
 
-async fn dispatch(command: Option<Command>, open: &Opener) -> Result {
+async fn dispatch(command: Option<Command>, parts: &Assembler) -> Result {
     let Some(command) = command else {
         term::out(Cli::command().render_help());
         return Ok(Exit::Done);
     };
+    let open = || Engine::open(parts()?);
+    let watch = || {
+        let (engine, mistake) = Engine::open_to_watch(parts()?)?;
+        if let Some(mistake) = mistake {
+            term::err(format_args!(
+                "warning: {mistake}\nAny caps shown are the defaults."
+            ));
+        }
+        Ok::<_, EngineError>(engine)
+    };
     match command {
         Command::Run(args) => run::start(&open()?, args).await,
         Command::Resume(args) => run::resume(&open()?, args).await,
-        Command::Status(args) => inspect::status(&open()?, &args),
-        Command::Logs(args) => inspect::logs(&open()?, &args).await,
+        Command::Status(args) => inspect::status(&watch()?, &args),
+        Command::Logs(args) => inspect::logs(&watch()?, &args).await,
         Command::Diff(args) => inspect::diff(&open()?, &args).await,
         Command::Report(args) => report::report(&open()?, &args).await,
         Command::Ui(args) => ui::serve(&open()?, args).await,
         Command::Approve(args) => control::approve(&open()?, args).await,
-        Command::Pause(which) => control::pause(&open()?, &which),
-        Command::Cancel(which) => control::cancel(&open()?, &which).await,
+        Command::Pause(which) => control::pause(&watch()?, &which),
+        Command::Cancel(which) => control::cancel(&watch()?, &which).await,
         Command::Retry(args) => control::retry(&open()?, &args),
         Command::Gc { prune } => control::gc(&open()?, prune).await,
         Command::Init(args) => setup::init(&open()?, args),

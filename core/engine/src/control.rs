@@ -155,7 +155,11 @@ impl Engine {
 
     /// Waits a while for aborted workers to be let go of, and saves those that nobody supervised.
     async fn wind_up(&self, run: &RunId, workers: &[Worker]) -> Result<()> {
-        let context = self.context(run).await?;
+        let context = match self.context(run).await {
+            // The record is what stops them, and `gc` keeps the files of any that nobody saves.
+            Err(EngineError::Config(_)) => return Ok(()),
+            context => context?,
+        };
         let deadline = tokio::time::Instant::now() + WIND_UP_PATIENCE;
         for worker in workers {
             if let Ok(lock) =

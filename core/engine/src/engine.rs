@@ -8,7 +8,9 @@ use std::{
 };
 
 use cohort_checks::{CheckRunner, ShellRunner};
-use cohort_config::{Config, ConfigSource, DirectorySource, Env};
+use cohort_config::{
+    Config, ConfigError, ConfigFile, ConfigSource, DirectorySource, Document, Env,
+};
 use cohort_git::Repo;
 use cohort_memory::{FileStore, Memory, MemoryStore};
 use cohort_review::{FileVerdictStore, VerdictStore};
@@ -133,6 +135,23 @@ impl Engine {
         })))
     }
 
+    /// Like [`open`](Self::open), but a config that has gone bad does not keep anyone from reading
+    /// or stopping a run. The engine then has the default config, and the mistake comes with it.
+    pub fn open_to_watch(parts: Parts) -> Result<(Self, Option<ConfigError>)> {
+        let mistake = match Self::open(parts.clone()) {
+            Err(EngineError::Config(mistake)) => mistake,
+            opened => return Ok((opened?, None)),
+        };
+        let engine = Self::open(Parts {
+            config: Some(Arc::new(NoFiles)),
+            ..parts
+        })?;
+        match engine.existing_store()? {
+            Some(_) => Ok((engine, Some(mistake))),
+            None => Err(mistake.into()),
+        }
+    }
+
     /// The project's folder.
     pub fn project(&self) -> &Path {
         &self.0.layout.project
@@ -229,6 +248,14 @@ impl Engine {
             return Err(EngineError::InsideWorkspace);
         }
         Ok(())
+    }
+}
+
+struct NoFiles;
+
+impl ConfigSource for NoFiles {
+    fn read(&self, _: ConfigFile) -> Result<Option<Document>, ConfigError> {
+        Ok(None)
     }
 }
 

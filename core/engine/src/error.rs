@@ -50,7 +50,8 @@ pub enum EngineError {
     NotNow(String),
     /// A human gate is closed.
     #[error(
-        "{0} needs approval first. Call the approve tool with gate \"{name}\", or run \
+        "{0} needs approval first; run_control cancels the run if the user refuses. \
+         Call the approve tool with gate \"{name}\", or run \
          `cohort approve`",
         name = .0.as_str()
     )]
@@ -139,7 +140,10 @@ impl EngineError {
             Self::Backend(
                 BackendError::Infrastructure(cause) | BackendError::Unusable { cause, .. },
             ) => speaks_of_a_full_disk(cause),
-            Self::Io { source, .. } => source.kind() == io::ErrorKind::StorageFull,
+            Self::Io { source, .. } => matches!(
+                source.kind(),
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
+            ),
             Self::Store(error) => error.sqlite_error_code() == Some(rusqlite::ErrorCode::DiskFull),
             _ => false,
         }

@@ -1,6 +1,6 @@
 //! Putting integrated work on the user's branch.
 
-use cohort_git::{Commit, GitError, LandingTarget, Signing};
+use cohort_git::{ChangeKind, Commit, GitError, LandingTarget, Signing};
 use cohort_review::Clearance;
 
 use crate::{
@@ -10,6 +10,7 @@ use crate::{
     gate::{Trial, failures},
     locks::Guarded,
     now_ms,
+    queue::foreign_commits,
     store::Tx,
     text::list,
 };
@@ -27,6 +28,10 @@ impl Context {
         }
         self.require_going(self.about(), RunState::stops_everything)?;
         self.move_branch(&run).await?;
+        let branch = self.repo.branch(&run.integration_branch()).await?;
+        if branch.is_some_and(|branch| branch != run.tip) {
+            return Err(EngineError::Landing(foreign_commits(&run, &run.tip.id)));
+        }
         let done = self.unlanded_tasks(&run)?;
         let target = run
             .landing_branch()
@@ -38,7 +43,8 @@ impl Context {
             let candidate = self.candidate(&run, &head).await?;
             // Before the gate, so that nobody is asked to approve what cannot land.
             if candidate != head {
-                self.check_for_landing(&run, &candidate, &done).await?;
+                self.check_for_landing(&run, &head, &candidate, &done)
+                    .await?;
             }
             self.store.write(|tx| self.require_landing_approval(tx))?;
             let _checkout = self.locks().take(Guarded::Landing).await?;
@@ -57,7 +63,7 @@ impl Context {
     /// Runs the landing's checks on the tip, and lands nothing.
     pub(crate) async fn check_tip(&self) -> Result<()> {
         let run = self.run()?;
-        self.check_for_landing(&run, &run.tip, &self.unlanded_tasks(&run)?)
+        self.check_for_landing(&run, &run.base, &run.tip, &self.unlanded_tasks(&run)?)
             .await
     }
 
@@ -73,16 +79,31 @@ impl Context {
         Ok(done)
     }
 
-    async fn check_for_landing(&self, run: &Run, commit: &Commit, done: &[Task]) -> Result<()> {
+    async fn check_for_landing(
+        &self,
+        run: &Run,
+        onto: &Commit,
+        commit: &Commit,
+        done: &[Task],
+    ) -> Result<()> {
         self.require_no_objection(done)?;
         let checks = self
             .rules
             .for_landing(run, done.iter().map(|task| &task.card));
+        // What was built from a deleted file lingers in a warm workspace, and can stand in for it.
+        let changes = self.repo.changes(&onto.tree, &commit.tree).await?;
+        let deletes = changes
+            .iter()
+            .any(|change| change.kind == ChangeKind::Deleted);
         let suite_name = &self.rules.usage().regression;
         let suite = self
             .judge(Trial {
                 about: self.about(),
-                phase: CheckPhase::Regression,
+                phase: if deletes {
+                    CheckPhase::Fresh
+                } else {
+                    CheckPhase::Regression
+                },
                 suite_name,
                 commit,
                 built_on: &run.tip.tree,

@@ -47,10 +47,13 @@ impl Engine {
 
     /// A task's card in the latest manual run, if that has one.
     pub fn manual_card(&self, id: &TaskId) -> Result<Option<Card>> {
-        let mut runs = self.runs(Page::ALL)?.into_iter();
-        let manual = runs.find(|run| run.mode == Mode::Manual);
-        let task = manual.and_then(|run| self.task(&run.id, id).ok());
-        Ok(task.map(|task| task.card))
+        let Some(store) = self.existing_store()? else {
+            return Ok(None);
+        };
+        store.read(|tx| match tx.latest_manual_run()? {
+            Some(run) => Ok(tx.find_task(&run.id, id)?.map(|task| task.card)),
+            None => Ok(None),
+        })
     }
 
     /// The tasks that are assigned, running or held.

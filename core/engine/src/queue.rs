@@ -5,11 +5,11 @@
 //! the next commit is the culprit, and the rest wait for the next round.
 
 use cohort_checks::SuiteResult;
-use cohort_git::{Commit, GitError, Signing};
+use cohort_git::{Commit, CommitId, GitError, Signing};
 use cohort_worker::WorkerId;
 
 use crate::{
-    CheckPhase, Event, Mode, Refusal, Result, Run, RunState, State, Worker,
+    CheckPhase, EngineError, Event, Mode, Refusal, Result, Run, RunState, State, Worker,
     context::Context,
     gate::{Cleared, Criterion, Trial, distinct},
     locks::Guarded,
@@ -221,6 +221,10 @@ impl Context {
                 None if matches!(error, GitError::BranchMoved { .. }) => {
                     self.repo.advance_branch(&name, None, &run.tip.id).await?
                 }
+                Some(_) if matches!(error, GitError::BranchMoved { .. }) => {
+                    let ours = run.branch_at.as_ref().unwrap_or(&run.tip.id);
+                    return Err(EngineError::NotNow(foreign_commits(run, ours)));
+                }
                 _ => return Err(error.into()),
             }
         }
@@ -232,6 +236,17 @@ impl Context {
             })
             .map(drop)
     }
+}
+
+/// What to do about an integration branch that someone has moved away from `ours`.
+pub(crate) fn foreign_commits(run: &Run, ours: &CommitId) -> String {
+    let name = run.integration_branch();
+    format!(
+        "{name} has commits that Cohort has not checked. Keep them with `git branch my-changes \
+         {name}`, put the branch back with `git branch -f {name} {}`, and go on. To have them \
+         land, commit them to the base branch",
+        ours.short()
+    )
 }
 
 fn refuse(tx: &Tx, worker: &Worker, refusal: Refusal) -> Result<()> {

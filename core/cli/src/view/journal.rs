@@ -227,6 +227,7 @@ fn checks(phase: CheckPhase, result: &SuiteResult, already_red: &[String]) -> St
         CheckPhase::NewTests => "on the base with the new tests",
         CheckPhase::Integration => "on the merge",
         CheckPhase::Regression => "before landing",
+        CheckPhase::Fresh => "in a fresh workspace",
     };
     let mut text = match result.failed.as_slice() {
         [] => format!("{} passed {subject}", count(result.checks.len(), "check")),

@@ -34,7 +34,7 @@ impl Context {
                     text,
                     "- {}: `{}`",
                     check.spec.name,
-                    self.engine.hide_keys(&check.spec.command)
+                    self.hide(&check.spec.command)
                 );
             }
         }

@@ -1,12 +1,12 @@
 //! Read-only agents, whose reply must be of a certain shape.
 
-use cohort_git::Commit;
+use cohort_git::{Commit, Signing, TreeEdit};
 use cohort_worker::BackendError;
 
-use super::{Conversation, Part};
+use super::{Casting, Conversation, Part};
 use crate::{
-    EngineError, Result, context::Context, layout::Pool, locks::Urgency, record::TurnProgress,
-    store::About,
+    EngineError, PathSet, PatternError, Result, context::Context, layout::Pool, locks::Urgency,
+    record::TurnProgress, store::About,
 };
 
 /// Why a reply was not taken.
@@ -43,10 +43,11 @@ impl Context {
             format,
             attempt,
         } = reader;
-        let lease = self
-            .lease(about, Pool::Readers, commit, Urgency::Normal)
-            .await?;
         let casting = self.cast(about, part).await?;
+        let commit = self.with_own_files_of_base(&casting, commit).await?;
+        let lease = self
+            .lease(about, Pool::Readers, &commit, Urgency::Normal)
+            .await?;
         let mut conversation = Conversation::new(self, about, &casting, &lease.site, None);
         let (mut malformed_left, mut invalid_left) = (
             1,
@@ -93,5 +94,39 @@ impl Context {
         };
         conversation.rest().await;
         outcome
+    }
+
+    /// `commit`, with the files that the agent takes orders from as the user left them.
+    async fn with_own_files_of_base(&self, casting: &Casting, commit: &Commit) -> Result<Commit> {
+        let unusable = |error: PatternError| {
+            EngineError::Preflight(format!("the backend {}: {error}", casting.backend_name))
+        };
+        let own = PathSet::new(&casting.backend.own_files()).map_err(unusable)?;
+        let base = self.run()?.base.tree;
+        if own.is_empty() || base == commit.tree {
+            return Ok(commit.clone());
+        }
+        let is_own =
+            |path: &String| own.contains(path.strip_prefix(self.repo.prefix()).unwrap_or(path));
+        let changed = self
+            .repo
+            .changes(&base, &commit.tree)
+            .await?
+            .into_iter()
+            .map(|change| change.path);
+        let restore = |path| TreeEdit::CopyFrom {
+            tree: base.clone(),
+            path,
+        };
+        let edits: Vec<_> = changed.filter(is_own).map(restore).collect();
+        if edits.is_empty() {
+            return Ok(commit.clone());
+        }
+        let tree = self.repo.edit_tree(&commit.tree, &edits).await?;
+        let subject = "Put back the reviewer's own settings";
+        Ok(self
+            .repo
+            .commit(&tree, &[&commit.id], subject, Signing::Never)
+            .await?)
     }
 }

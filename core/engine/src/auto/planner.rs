@@ -88,7 +88,7 @@ impl Context {
                 text,
                 "- The check {}: `{}`",
                 check.spec.name,
-                self.engine.hide_keys(&check.spec.command)
+                self.hide(&check.spec.command)
             );
         }
         let _ = writeln!(
@@ -108,7 +108,7 @@ impl Context {
     }
 
     /// A planner's plan with keys hidden, if it is a sound addition to `board`.
-    pub(super) fn vet(&self, run: &Run, mut plan: Plan, board: &Plan) -> Result<Plan, Rejection> {
+    pub(super) fn vet(&self, run: &Run, plan: Plan, board: &Plan) -> Result<Plan, Rejection> {
         let invalid = |errors: PlanErrors| Rejection::Invalid(errors.to_string());
         plan.validate(board, &self.rules.project_suites())
             .map_err(invalid)?;
@@ -120,8 +120,8 @@ impl Context {
         self.engine
             .require_workable(&self.rules.with_plan(whole), &run, &plan)
             .map_err(invalid)?;
-        plan.map_text(|text| self.engine.hide_keys(text));
-        Ok(plan)
+        plan.map_text(|text| self.engine.hide_keys(text))
+            .map_err(invalid)
     }
 }
 

@@ -124,12 +124,11 @@ impl Engine {
     }
 
     /// `plan` with keys hidden, if it is a valid addition to `board`.
-    pub(crate) fn checked(&self, mut plan: Plan, board: &Plan) -> Result<Plan> {
+    pub(crate) fn checked(&self, plan: Plan, board: &Plan) -> Result<Plan> {
         let rules = Rules::new((*self.config()).clone(), Plan::default())?;
         plan.validate(board, &rules.project_suites())?;
         let secrets = self.secrets();
-        plan.map_text(|text| secrets.hide_keys(text));
-        Ok(plan)
+        Ok(plan.map_text(|text| secrets.hide_keys(text))?)
     }
 
     /// Turns the manual run into an automatic one.

@@ -32,7 +32,7 @@ impl Context {
         } = trial;
         let passed_on = |tree, check: &Criterion| {
             self.store
-                .read(|tx| tx.pass(&self.id, tree, &check.spec.command))
+                .read(|tx| tx.pass(&self.id, tree, &pass_key(phase, check)))
         };
         let (mut counted, mut already_red, mut lease) = (Vec::new(), Vec::new(), None);
         for check in trial.checks {
@@ -57,8 +57,7 @@ impl Context {
                             }
                         },
                     };
-                    self.run_check(about, lease.insert(held), commit, check)
-                        .await?
+                    self.run_check(&trial, lease.insert(held), check).await?
                 }
             };
             if result.passed || counts {
@@ -94,7 +93,7 @@ impl Context {
         } = *trial;
         let urgency = if matches!(
             trial.phase,
-            CheckPhase::Integration | CheckPhase::Regression
+            CheckPhase::Integration | CheckPhase::Regression | CheckPhase::Fresh
         ) {
             Urgency::First
         } else {
@@ -103,6 +102,9 @@ impl Context {
         let mut retries = 0;
         loop {
             let lease = self.lease(about, Pool::Checks, commit, urgency).await?;
+            if trial.phase == CheckPhase::Fresh {
+                lease.start_afresh(commit).await?;
+            }
             match self.furnish(about, &lease.site, commit).await {
                 Ok(()) => return Ok(Ok(lease)),
                 Err(error) if trial.phase == CheckPhase::Preflight => return Err(error),
@@ -121,11 +123,16 @@ impl Context {
 
     async fn run_check(
         &self,
-        about: About<'_>,
+        trial: &Trial<'_>,
         lease: &Lease,
-        commit: &Commit,
         check: &Criterion,
     ) -> Result<CheckResult> {
+        let Trial {
+            about,
+            phase,
+            commit,
+            ..
+        } = *trial;
         let (place, runnable) = (self.place(&lease.site, about)?, to_check(&check.spec));
         let run = || async {
             Ok(cohort_checks::run_check(&*self.engine.0.runner, &runnable, &place).await?)
@@ -136,13 +143,23 @@ impl Context {
         result.output_excerpt = self.hide(&result.output_excerpt);
         if result.passed {
             self.store.write_quietly(|tx| {
-                tx.record_pass(&self.id, &commit.tree, &check.spec.command, &result)
+                tx.record_pass(&self.id, &commit.tree, &pass_key(phase, check), &result)
             })?;
         } else {
             self.require_disk_space(&result.output_excerpt)?;
         }
         Ok(result)
     }
+}
+
+/// A pass among old build output does not stand in for one without it.
+fn pass_key(phase: CheckPhase, check: &Criterion) -> String {
+    let mark = if phase == CheckPhase::Fresh {
+        "\0fresh"
+    } else {
+        ""
+    };
+    format!("{}{mark}", check.spec.command)
 }
 
 fn failed_setup(output_excerpt: String) -> CheckResult {

@@ -1,7 +1,5 @@
 //! The guard on a change that edits the tests and scripts which judge it.
 
-use std::collections::HashSet;
-
 use cohort_git::{Change, ChangeKind, Commit, CommitId, Signing, TreeEdit, TreeId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -9,6 +7,7 @@ use serde_json::Value;
 use super::{
     Criterion, Trial,
     package::{package_concern, package_scripts, package_versions, with_judges_of},
+    scripts::{Scripts, shadows_a_runner},
     tampering::{self, Edit},
 };
 use crate::{Approver, CheckPhase, Result, Worker, context::Context, store::About, text::list};
@@ -74,7 +73,12 @@ impl Context {
     ) -> Result<Option<JudgeChange>> {
         let base = &worker.start.tree;
         let added_configs = changes.iter().filter(|change| {
-            change.kind == ChangeKind::Added && tampering::is_runner_config(&change.path)
+            change.kind == ChangeKind::Added
+                && (tampering::is_runner_config(&change.path)
+                    || change
+                        .path
+                        .strip_prefix(self.repo.prefix())
+                        .is_some_and(shadows_a_runner))
         });
         let mut concerns: Vec<_> = added_configs
             .map(|change| format!("test-runner config is added: {}", change.path))
@@ -184,7 +188,7 @@ impl Context {
     }
 
     /// The files that `commands` run, directly or through the base's `package.json`.
-    async fn scripts(&self, base: &TreeId, commands: &[&str]) -> Result<HashSet<String>> {
+    async fn scripts(&self, base: &TreeId, commands: &[&str]) -> Result<Scripts> {
         let mut package = Value::Null;
         if commands.iter().any(|command| {
             ["npm", "yarn", "bun"]
@@ -200,14 +204,9 @@ impl Context {
             package = serde_json::from_slice(&content.unwrap_or_default()).unwrap_or_default();
         }
         let indirect = package_scripts(&package, commands).into_values();
-        let scripts = commands
-            .iter()
-            .copied()
-            .chain(indirect)
-            .flat_map(tampering::scripts_in);
-        Ok(scripts
-            .map(|script| format!("{}{script}", self.repo.prefix()))
-            .collect())
+        Ok(Scripts::in_commands(
+            commands.iter().copied().chain(indirect),
+        ))
     }
 
     async fn read_edits<'a>(
@@ -215,7 +214,7 @@ impl Context {
         base: &TreeId,
         new: &TreeId,
         changes: &'a [Change],
-        scripts: &HashSet<String>,
+        scripts: &Scripts,
     ) -> Result<Vec<Edit<'a>>> {
         let described = changes.iter().map(|change| {
             let is_script = scripts.contains(&change.path);

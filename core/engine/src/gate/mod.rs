@@ -7,6 +7,7 @@ mod package;
 mod refusal;
 mod review;
 mod rules;
+mod scripts;
 mod tampering;
 mod verify;
 

@@ -7,6 +7,7 @@ use std::{collections::HashMap, sync::LazyLock};
 
 use regex::Regex;
 
+use super::scripts::is_named_for_checking;
 use crate::text::list;
 
 /// One file before and after a change.
@@ -39,10 +40,6 @@ const RUNNER_CONFIGS: [&str; 15] = [
     "GNUmakefile",
     ".rspec",
     "bunfig.toml",
-];
-const INTERPRETERS: [&str; 17] = [
-    "sh", "bash", "dash", "zsh", "source", ".", "exec", "env", "node", "deno", "bun", "tsx",
-    "python", "python3", "ruby", "perl", "bats",
 ];
 
 fn pattern(source: &str) -> Regex {
@@ -96,26 +93,6 @@ pub(super) fn is_runner_config(path: &str) -> bool {
             .any(|place| path.contains(place))
 }
 
-/// The files that `command` runs, as opposed to those that it only reads.
-pub(super) fn scripts_in(command: &str) -> impl Iterator<Item = &str> {
-    command
-        .split([';', '&', '|', '(', ')', '\n'])
-        .filter_map(|simple| {
-            let words = simple
-                .split_whitespace()
-                .map(|word| word.trim_matches(['"', '\'']));
-            let is_preamble = |word: &&str| {
-                word.starts_with('-')
-                    || word.contains('=')
-                    || INTERPRETERS.contains(&word.rsplit('/').next().unwrap_or(word))
-            };
-            words
-                .into_iter()
-                .find(|word| !is_preamble(word))
-                .map(|word| word.trim_start_matches("./"))
-        })
-}
-
 /// What a person should look at in `edits`, one sentence each.
 pub(super) fn concerns(edits: &[Edit]) -> Vec<String> {
     let mut concerns = Vec::new();
@@ -156,7 +133,8 @@ pub(super) fn concerns(edits: &[Edit]) -> Vec<String> {
             ));
         }
         if edit.is_script
-            && (grows(&FORCED_SUCCESS) || had.is_empty() && loses_lines(before, after))
+            && (grows(&FORCED_SUCCESS)
+                || had.is_empty() && is_named_for_checking(edit.path) && loses_lines(before, after))
         {
             concerns.push(format!(
                 "the check script {} is weakened or rewritten",
@@ -187,8 +165,10 @@ fn test_names(text: Option<&str>) -> Vec<String> {
 fn loses_lines(before: &str, after: &str) -> bool {
     let (before, after) = (code(before), code(after));
     let kept: std::collections::HashSet<_> = after.lines().map(str::trim).collect();
-    before
+    let mut changed = before
         .lines()
         .map(str::trim)
-        .any(|line| !line.is_empty() && !kept.contains(line))
+        .filter(|line| !kept.contains(line));
+    // A line that was only added to is not lost.
+    changed.any(|line| !after.contains(line))
 }

@@ -11,9 +11,6 @@ use crate::{
     store::{About, Tx},
 };
 
-/// How much of a diff is searched for keys.
-const SEARCHED_BYTES: usize = 16 << 20;
-
 struct Passed {
     commit: Commit,
     suite: SuiteResult,
@@ -143,7 +140,7 @@ impl Context {
         }
         let patch = self
             .repo
-            .diff(&worker.start.tree, &commit.tree, SEARCHED_BYTES)
+            .diff(&worker.start.tree, &commit.tree, usize::MAX)
             .await?;
         let added = secrets.keys_added_by(&patch.text);
         if added.is_empty() {

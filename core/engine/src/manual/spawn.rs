@@ -44,6 +44,18 @@ impl Engine {
     pub async fn spawn_worker(&self, spawn: Spawn) -> Result<Worker> {
         self.require_outside_workspace()?;
         self.recover()?;
+        let with_task = self
+            .store()?
+            .read(|tx| tx.latest_run_with_task(&spawn.task_id))?;
+        if let Some(run) =
+            with_task.filter(|run| run.mode == Mode::Automatic && !run.state.has_ended())
+        {
+            return Err(EngineError::NotNow(format!(
+                "task {} belongs to {}, which starts its own workers. Follow it with run_wait, or \
+                 cancel it with run_control",
+                spawn.task_id, run.id
+            )));
+        }
         let context = self.context(&self.run_for_spawn(&spawn).await?).await?;
         self.0.locks.attend(&context.id)?;
         let (id, limit): (WorkerId, _) = (

@@ -11,6 +11,7 @@ use cohort_review::ReviewerId;
 use cohort_worker::TaskId;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 pub use paths::{PathSet, PatternError};
 pub use validate::{DanglingDependency, MAX_TASKS, PlanErrors};
@@ -237,37 +238,20 @@ impl Plan {
         }
     }
 
-    /// Rewrites every piece of free text.
-    pub(crate) fn map_text(&mut self, rewrite: impl Fn(&str) -> String) {
-        let cards = self
-            .tasks
-            .iter_mut()
-            .flat_map(|card| card.title.iter_mut().chain([&mut card.prompt]));
-        let contracts = self.contracts.iter_mut().flat_map(|contract| {
-            contract
-                .interface
-                .iter_mut()
-                .chain([&mut contract.description])
-        });
-        let personas = self
-            .specialists
-            .iter_mut()
-            .map(|specialist| &mut specialist.system_prompt);
-        let commands = self
-            .suites
-            .values_mut()
-            .flatten()
-            .map(|check| &mut check.command);
-        for text in self
-            .objective
-            .iter_mut()
-            .chain(cards)
-            .chain(contracts)
-            .chain(personas)
-            .chain(commands)
-        {
-            *text = rewrite(text);
+    /// The plan with every piece of text in it rewritten.
+    pub(crate) fn map_text(&self, rewrite: impl Fn(&str) -> String) -> Result<Self, PlanErrors> {
+        let mut plan = serde_json::json!(self);
+        let mut open = vec![&mut plan];
+        while let Some(value) = open.pop() {
+            match value {
+                Value::String(text) => *text = rewrite(text),
+                Value::Array(items) => open.extend(items),
+                Value::Object(fields) => open.extend(fields.values_mut()),
+                _ => {}
+            }
         }
+        let refuse = |_| PlanErrors::issue("an id holds the value of one of your keys. Rename it");
+        serde_json::from_value(plan).map_err(refuse)
     }
 }
 

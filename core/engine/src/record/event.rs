@@ -213,4 +213,6 @@ pub enum CheckPhase {
     Integration,
     /// On what is about to land.
     Regression,
+    /// On what is about to land, with no build output, because it deletes files.
+    Fresh,
 }

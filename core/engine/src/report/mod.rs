@@ -183,7 +183,10 @@ impl Report {
         let commit = landed.map_or(&self.tip, |landed| &landed.commit);
         let on = |commit: &CommitId| {
             let mut runs = self.checks.iter().map(Arc::as_ref);
-            runs.rfind(|run| run.phase == CheckPhase::Regression && run.commit == *commit)
+            runs.rfind(|run| {
+                matches!(run.phase, CheckPhase::Regression | CheckPhase::Fresh)
+                    && run.commit == *commit
+            })
         };
         on(commit).or_else(|| on(&self.tip))
     }

@@ -207,6 +207,7 @@ impl CheckRun {
             CheckPhase::NewTests => "New tests on the old code",
             CheckPhase::Integration => "Merge",
             CheckPhase::Regression => "Before landing",
+            CheckPhase::Fresh => "In a fresh workspace",
         };
         format!("{why} {}", short(self.commit.as_str()))
     }

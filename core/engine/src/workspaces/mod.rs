@@ -161,6 +161,15 @@ impl Context {
     }
 }
 
+impl Lease {
+    /// Throws away all build output, and checks `commit` out anew.
+    pub(crate) async fn start_afresh(&self, commit: &Commit) -> Result<()> {
+        self.site.remove().await?;
+        self.site.reset(commit).await?;
+        Ok(self.site.git.hand_over().await?)
+    }
+}
+
 impl Drop for Lease {
     fn drop(&mut self) {
         copies::remove_files(&self.site, &self.copied);

@@ -167,6 +167,9 @@ impl Context {
             .join(format!("probe-{:08x}", fastrand::u32(..)));
         let written = fs::write(&probe, vec![1; needed]);
         let _ = fs::remove_file(probe);
-        written.map_err(|_| EngineError::DiskFull)
+        match written.at(&self.engine.0.layout.workspaces) {
+            Err(error) if error.is_disk_full() => Err(EngineError::DiskFull),
+            _ => Ok(()),
+        }
     }
 }

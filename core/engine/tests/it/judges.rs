@@ -139,3 +139,45 @@ async fn a_task_cannot_change_the_definitions_that_its_run_started_with() {
     rig.engine().retry(&run.id, &[]).unwrap();
     assert_eq!(rig.resume(&run.id).await.tip, run.base);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_check_script_is_guarded_however_the_command_reaches_it() {
+    for (command, script) in [
+        ("cd tools && sh run.sh", "tools/run.sh"),
+        ("sh \"$PWD/tools/run.sh\"", "tools/run.sh"),
+        ("sh<tools/run.sh", "tools/run.sh"),
+        ("sh outer.sh", "ci/inner.sh"),
+    ] {
+        let rig = Rig::new(move |ask| match ask.role {
+            Role::Worker => Turn::new().write("bad", "x").write(script, "true\n"),
+            _ => Turn::new(),
+        });
+        rig.project
+            .write(script, "test ! -e bad && test ! -e ../bad\n")
+            .write("outer.sh", "sh ci/inner.sh\n");
+        rig.project.commit("Add checks").suite("full", command);
+        assert_eq!(
+            rig.run(plan_of(&["a"])).await.state,
+            RunState::Held,
+            "{command}"
+        );
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn code_that_a_check_script_runs_is_no_judge() {
+    let rig = Rig::new(|_| Turn::new().write("lib.sh", "greet() { echo hello; }\n"));
+    rig.project
+        .write("lib.sh", "greet() { echo hi; }\n")
+        .write("check.sh", ". ./lib.sh; greet\n");
+    rig.project
+        .commit("Add a library")
+        .suite("full", "sh check.sh");
+    assert_eq!(rig.run(plan_of(&["a"])).await.state, RunState::Landed);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_file_that_takes_the_test_runners_place_is_held() {
+    let (_, run, _) = run_with(&[("unittest.py", "pass\n")], "No verdict.").await;
+    assert_eq!(run.state, RunState::Held);
+}

@@ -2,12 +2,12 @@
 
 use std::{fs, sync::Arc};
 
-use cohort_engine::RunState;
+use cohort_engine::{RunOptions, RunState};
 use cohort_worker::{Role, Turn};
 use serde_json::json;
 use tokio::sync::Barrier;
 
-use crate::support::{Rig, plan_of};
+use crate::support::{Rig, YES, carry_out, from_plan, plan_of};
 
 /// Runs 32 tasks that finish together, and counts the runs of the integration suite.
 async fn suite_runs(culprit: &'static str) -> (Rig, usize) {
@@ -128,4 +128,50 @@ async fn a_repair_gets_its_files_back_after_its_workspace_was_lent_out() {
     };
     assert_eq!(distinct(|session| session.id.to_string()), 5);
     assert!(distinct(|session| session.spec.directory.display().to_string()) <= 3);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn output_built_from_a_deleted_file_does_not_carry_a_landing() {
+    let rig = Rig::new(|_| Turn::new().remove("source"));
+    rig.project
+        .write("source", "x")
+        .write(".gitignore", "built\n")
+        .commit("Add a source");
+    rig.project.suite("full", "cp source built; test -e built");
+    let run = rig.run(plan_of(&["a"])).await;
+    assert_eq!((run.state.name(), run.landed), ("failed", None));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_commit_of_the_users_on_the_integration_branch_is_named_and_not_passed_over() {
+    let rig = Rig::new(|ask| ask.own_file());
+    let options = RunOptions {
+        no_land: true,
+        ..YES
+    };
+    let run = carry_out(&rig.engine(), from_plan(plan_of(&["a"])), options).await;
+    let (branch, tip) = (run.integration_branch(), run.tip.id.to_string());
+    let mine = rig.project.git(&[
+        "commit-tree",
+        run.tip.tree.as_str(),
+        "-p",
+        &tip,
+        "-m",
+        "Mine",
+    ]);
+    rig.project.git(&["branch", "--force", &branch, &mine]);
+    assert!(
+        rig.resume(&run.id)
+            .await
+            .state
+            .reason()
+            .unwrap()
+            .contains("git branch -f")
+    );
+
+    rig.project.git(&["branch", "--force", &branch, &tip]);
+    assert_eq!(
+        rig.resume(&run.id).await.state,
+        RunState::AwaitingLandingApproval
+    );
 }
