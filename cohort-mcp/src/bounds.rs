@@ -116,7 +116,10 @@ mod tests {
         #[test]
         fn any_reply_is_brought_within_the_limit(word in "(?s).{1,4}", repeats in 1..3_000usize, rows in 1..40usize) {
             let text = word.repeat(repeats);
-            let reply = json!({"id": "kept", "rows": vec![json!({"text": text, "list": vec![&word; 300]}); rows]});
+            let reply = json!({
+                "id": "kept",
+                "rows": vec![json!({"text": text, "list": vec![&word; 300]}); rows],
+            });
             let fitted = fit(reply.clone());
             prop_assert!(size(&fitted) <= REPLY_BYTES);
             prop_assert_eq!(&fitted["id"], "kept");

@@ -55,7 +55,11 @@ impl McpClient {
 
     /// Does the 2025-11-25 handshake, and gives the server's half.
     pub fn initialize(&mut self, capabilities: Value) -> Value {
-        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": {"name": "test", "version": "1"}});
+        let hello = json!({
+            "protocolVersion": "2025-11-25",
+            "capabilities": capabilities,
+            "clientInfo": {"name": "test", "version": "1"},
+        });
         let reply = self.request("initialize", hello);
         self.send(json!({"method": "notifications/initialized"}));
         reply["result"].clone()

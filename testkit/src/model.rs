@@ -147,7 +147,10 @@ async fn answer(
         Ending::Hang => std::future::pending().await,
         Ending::Status(code) => {
             let status = StatusCode::from_u16(code).expect("an HTTP status");
-            let error = json!({"type": "error", "error": {"code": code, "type": "scripted_error", "message": response.text}});
+            let error = json!({
+                "type": "error",
+                "error": {"code": code, "type": "scripted_error", "message": response.text},
+            });
             (status, extra, Json(error)).into_response()
         }
         Ending::Finished | Ending::Unfinished => {

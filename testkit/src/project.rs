@@ -125,7 +125,14 @@ impl Project {
             "providers",
             json!({"backends": {"script": {"kind": "command", "command": ["sh", path]}}}),
         );
-        self.configure("orchestrator", json!({"worker": {"backend": "script"}, "review": {"default": []}, "replan": {"maxIterations": 0}}))
+        self.configure(
+            "orchestrator",
+            json!({
+                "worker": {"backend": "script"},
+                "review": {"default": []},
+                "replan": {"maxIterations": 0},
+            }),
+        )
     }
 
     /// Makes `command` the only check of a suite, such as `quick` or `full`, named after the suite.

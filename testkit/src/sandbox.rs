@@ -26,7 +26,8 @@ impl Sandbox {
     /// The dummy key that the agents send.
     pub const API_KEY: &str = "sk-scripted-dummy-key";
     /// OpenCode's default model here. It costs $3 and $15 per million input and output tokens.
-    /// `mock/cheap` costs a tenth of that, `mock/free` is priced at 0 and `mock/unpriced` has no price.
+    /// `mock/cheap` costs a tenth of that, `mock/free` is priced at 0 and `mock/unpriced` has no
+    /// price.
     pub const OPENCODE_MODEL: &str = "mock/m";
 
     /// Sets up all four agents to use `model`. OpenCode has it as `mock` in its user config.
@@ -159,7 +160,12 @@ impl Sandbox {
 
     fn set_up_opencode_provider(&self, model: &ScriptedModel) {
         let limit = json!({"context": 200_000, "output": 8_000});
-        let priced = |input: f64, output: f64| json!({"limit": limit, "cost": {"input": input, "output": output}});
+        let priced = |input: f64, output: f64| {
+            json!({
+                "limit": limit,
+                "cost": {"input": input, "output": output},
+            })
+        };
         self.configure_opencode(json!({
             "model": Self::OPENCODE_MODEL,
             "provider": {"mock": {

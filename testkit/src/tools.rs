@@ -12,7 +12,8 @@ pub fn repository() -> &'static Path {
         .expect("the test kit is inside the repository")
 }
 
-/// `target/tools` in the source tree, wherever Cargo builds. npm packages are in its `node_modules`.
+/// `target/tools` in the source tree, wherever Cargo builds. npm packages are in its
+/// `node_modules`.
 pub fn tools_dir() -> PathBuf {
     repository().join("target/tools")
 }

@@ -113,8 +113,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         .count();
     ensure!(passed > 0, "no test ran:\n{results}");
     println!(
-        "\n{} tasks landed, and all {passed} tests pass there. Refused first, then repaired: {}.\n{notice}\n\n\
-         To look at the run:\n  cd {}\n  {cohort} ui\n  {cohort} report",
+        "\n{} tasks landed, and all {passed} tests pass there. Refused first, then repaired: {}.\n\
+         {notice}\n\nTo look at the run:\n  cd {}\n  {cohort} ui\n  {cohort} report",
         tasks.len(),
         if repaired.is_empty() {
             "none".to_owned()

@@ -44,7 +44,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         )?;
         ensure!(
             version == CURRENT_VERSION && changes.is_empty(),
-            "only a commit can be published. Run `cargo xtask release {version}`, commit, then add --publish"
+            "only a commit can be published. Run `cargo xtask release {version}`, commit, then add \
+             --publish"
         );
     }
     set_version(version)?;

@@ -82,7 +82,8 @@ fn install_chromium() -> Result<()> {
     let is_root = output(Command::new("id").arg("-u"))?.trim() == "0";
     ensure!(
         is_root && which::which("apt-get").is_ok(),
-        "the browser tests need `chromium` on PATH. Install it, on Debian with `sudo apt-get install chromium`"
+        "the browser tests need `chromium` on PATH. Install it, on Debian with \
+         `sudo apt-get install chromium`"
     );
     for args in ["update", "install --yes --no-install-recommends chromium"] {
         let mut apt = Command::new("apt-get");

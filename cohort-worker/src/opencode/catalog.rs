@@ -134,7 +134,12 @@ pub(super) fn save_index(host: &Host, listing: &[u8]) -> io::Result<()> {
             _ => Value::Null,
         };
         let models: Map<_, _> = members(&models).map(catalog_model).collect();
-        let entry = json!({"id": provider.id, "name": provider.name, "env": provider.env, "models": models});
+        let entry = json!({
+            "id": provider.id,
+            "name": provider.name,
+            "env": provider.env,
+            "models": models,
+        });
         index.insert(provider.id, entry);
     }
     atomic::write(&index_file(host), &Value::from(index).to_string(), 0o600)

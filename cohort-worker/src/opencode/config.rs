@@ -116,7 +116,10 @@ fn describe(provider: &CompatibleProvider) -> Value {
     });
     json!({
         "npm": "@ai-sdk/openai-compatible",
-        "options": {"baseURL": provider.base_url, "apiKey": format!("{{env:{}}}", provider.api_key_env)},
+        "options": {
+            "baseURL": provider.base_url,
+            "apiKey": format!("{{env:{}}}", provider.api_key_env),
+        },
         "models": models.collect::<Map<_, _>>(),
     })
 }

@@ -88,7 +88,9 @@ impl Models {
                 Some(provider) => provider.missing_key(),
                 None => BackendError::Unusable {
                     cause: "OpenCode has no model set up".into(),
-                    fix: "Run `opencode auth login`, add a provider to providers.yaml, or set routing.default in models.yaml.".into(),
+                    fix: "Run `opencode auth login`, add a provider to providers.yaml, or set \
+                          routing.default in models.yaml."
+                        .into(),
                 },
             });
         };
@@ -98,7 +100,9 @@ impl Models {
         }
         self.find(wanted).ok_or_else(|| BackendError::Unusable {
             cause: format!("OpenCode cannot use the model {wanted}"),
-            fix: "Name one as provider/model from `opencode models` or providers.yaml, and see that its provider is logged in and enabled in OpenCode's config.".into(),
+            fix: "Name one as provider/model from `opencode models` or providers.yaml, and see \
+                  that its provider is logged in and enabled in OpenCode's config."
+                .into(),
         })
     }
 }

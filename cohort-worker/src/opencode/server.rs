@@ -145,13 +145,19 @@ impl Server {
 /// Starts the server and waits until it listens.
 async fn listen(host: &Host, command: &Command) -> Result<Box<dyn Process>, BackendError> {
     let program = &command.program;
-    let launched = host.launcher.launch(command).map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied => BackendError::Unusable {
-            cause: format!("OpenCode was not found: cannot run `{program}`"),
-            fix: "Install it with `npm install -g opencode-ai`, or set opencode_binary_path in providers.yaml.".into(),
-        },
-        _ => BackendError::Infrastructure(format!("cannot start `{program}`: {error}")),
-    })?;
+    let launched = host
+        .launcher
+        .launch(command)
+        .map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied => BackendError::Unusable {
+                cause: format!("OpenCode was not found: cannot run `{program}`"),
+                fix:
+                    "Install it with `npm install -g opencode-ai`, or set opencode_binary_path in \
+                     providers.yaml."
+                        .into(),
+            },
+            _ => BackendError::Infrastructure(format!("cannot start `{program}`: {error}")),
+        })?;
     let (listening, said) = (
         Arc::new(Notify::new()),
         Arc::new(Mutex::new(Tail::new(2000))),

@@ -199,7 +199,11 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
 
         #[test]
         fn nothing_that_a_terminal_acts_on_is_left(text in r"[\x00-\x20\x1b\[0-9;m\x7f-\xa0é\u{202e}]{0,40}") {

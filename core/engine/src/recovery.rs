@@ -10,7 +10,8 @@ use crate::{
 };
 
 impl Engine {
-    /// Marks the work of dead supervisors as interrupted. It only writes records, and starts nothing.
+    /// Marks the work of dead supervisors as interrupted. It only writes records, and starts
+    /// nothing.
     pub(crate) fn recover(&self) -> Result<()> {
         let Some(store) = self.existing_store()? else {
             return Ok(());

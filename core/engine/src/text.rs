@@ -18,6 +18,11 @@ pub(crate) fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     }
 }
 
+/// The first line of `text` that says something.
+pub(crate) fn first_line(text: &str) -> Option<&str> {
+    text.lines().map(str::trim).find(|line| !line.is_empty())
+}
+
 /// The start of `text`, at most `bytes` long, with a mark if it was cut.
 pub(crate) fn head(text: &str, bytes: usize) -> String {
     if text.len() <= bytes {

@@ -12,15 +12,24 @@ pub enum GitError {
     GitMissing,
     #[error("{found} is too old; install git 2.38 or later")]
     GitTooOld { found: String },
-    #[error("{} is not in a git repository; run `git init` there and make a first commit", directory.display())]
+    #[error(
+        "{} is not in a git repository; run `git init` there and make a first commit",
+        directory.display()
+    )]
     NotARepository { directory: PathBuf },
-    #[error("{} is a bare repository or a git directory; run Cohort in a checkout", directory.display())]
+    #[error(
+        "{} is a bare repository or a git directory; run Cohort in a checkout",
+        directory.display()
+    )]
     Bare { directory: PathBuf },
     #[error("this branch has no commits; make a first commit: `git add -A && git commit -m Start`")]
     NoCommits,
     #[error("{branch} has moved since it was read; start again from its new tip")]
     BranchMoved { branch: String },
-    #[error("{branch} is checked out in {}; switch that checkout to another branch", worktree.display())]
+    #[error(
+        "{branch} is checked out in {}; switch that checkout to another branch",
+        worktree.display()
+    )]
     CheckedOut { branch: String, worktree: PathBuf },
     #[error(
         "landing would overwrite your uncommitted {}; commit, stash or move them, then land again",
@@ -39,18 +48,24 @@ pub enum GitError {
     )]
     Locked { message: String },
     #[error(
-        "the commit could not be signed; unlock the key in its agent or turn off commit.gpgSign: {reason}"
+        "the commit could not be signed; unlock the key in its agent or turn off commit.gpgSign: \
+         {reason}"
     )]
     Signing { reason: String },
     #[error(
-        "the git filter `{filter}` needs `{program}`, which was not found; install it or add it to PATH"
+        "the git filter `{filter}` needs `{program}`, which was not found; install it or add it to \
+         PATH"
     )]
     FilterMissing { filter: String, program: String },
     #[error(
-        "the submodule {path} was changed, and changes inside a submodule cannot land; undo them there (a copy is kept under {kept})"
+        "the submodule {path} was changed, and changes inside a submodule cannot land; undo them \
+         there (a copy is kept under {kept})"
     )]
     SubmoduleEdited { path: String, kept: String },
-    #[error("the workspace {} is gone or was never checked out; check it out again", directory.display())]
+    #[error(
+        "the workspace {} is gone or was never checked out; check it out again",
+        directory.display()
+    )]
     WorkspaceMissing { directory: PathBuf },
     #[error("{text:?} is not a valid {expected}")]
     Invalid {
@@ -66,7 +81,8 @@ pub enum GitError {
 }
 
 impl GitError {
-    /// Whether the cause is a full disk or quota, so that the step can be repeated once there is room.
+    /// Whether the cause is a full disk or quota, so that the step can be repeated once there is
+    /// room.
     pub fn is_disk_full(&self) -> bool {
         match self {
             Self::Io { source, .. } => matches!(

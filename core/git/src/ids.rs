@@ -29,7 +29,8 @@ macro_rules! object_id {
             type Error = GitError;
 
             fn try_from(text: String) -> Result<Self> {
-                if matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+                let is_hex = text.bytes().all(|byte| byte.is_ascii_hexdigit());
+                if is_hex && matches!(text.len(), 40 | 64) {
                     Ok(Self(text.to_ascii_lowercase()))
                 } else {
                     Err(GitError::invalid(text.as_bytes(), "full git object id"))

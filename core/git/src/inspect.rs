@@ -40,7 +40,8 @@ impl Repo {
             for entry in parse::tree_entries(&self.git("ls-tree -r -d -z HEAD").run().await?)? {
                 if entry.mode == GITLINK && !self.root().join(&entry.path).join(".git").exists() {
                     notes.push(format!(
-                        "the submodule {} is not initialised, so it is empty in workspaces; run `git submodule update --init` if tasks need it",
+                        "the submodule {} is not initialised, so it is empty in workspaces; run \
+                         `git submodule update --init` if tasks need it",
                         entry.path.display()
                     ));
                 }

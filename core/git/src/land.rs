@@ -28,8 +28,9 @@ type Paths = BTreeSet<PathBuf>;
 impl Repo {
     /// Fast-forwards `target` from exactly `from` to `to`.
     ///
-    /// Where it is checked out, files and index follow. Unrelated uncommitted work stays, and related
-    /// work, ignored files included, is a refusal. Repeating an interrupted or finished landing succeeds.
+    /// Where it is checked out, files and index follow. Unrelated uncommitted work stays, and
+    /// related work, ignored files included, is a refusal. Repeating an interrupted or finished
+    /// landing succeeds.
     pub async fn land(&self, target: &LandingTarget, from: &CommitId, to: &CommitId) -> Result<()> {
         let (name, reference, checkout) = match target {
             LandingTarget::Branch(name) => (
@@ -228,7 +229,8 @@ impl Landing<'_> {
     }
 
     async fn move_files(&self, from: &str, to: &str) -> Result<()> {
-        // A file that was touched but not changed must not count as edited. Exit code 1 only reports edits.
+        // A file that was touched but not changed must not count as edited. Exit code 1 only
+        // reports edits.
         let refreshed = self
             .git("update-index --ignore-submodules --refresh")
             .output()

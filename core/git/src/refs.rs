@@ -46,7 +46,8 @@ impl Repo {
         Ok(())
     }
 
-    /// Moves a branch that nobody has checked out, if it is still at `from` (`None`: if it does not exist).
+    /// Moves a branch that nobody has checked out, if it is still at `from` (`None`: if it does not
+    /// exist).
     pub async fn advance_branch(
         &self,
         name: &str,
@@ -64,7 +65,8 @@ impl Repo {
             .map_err(|error| moved(error, name))
     }
 
-    /// Deletes a branch that nobody has checked out, if it is still at `at`. An absent branch is fine.
+    /// Deletes a branch that nobody has checked out, if it is still at `at`. An absent branch is
+    /// fine.
     pub async fn delete_branch(&self, name: &str, at: &CommitId) -> Result<()> {
         self.refuse_if_checked_out(name).await?;
         let git = self

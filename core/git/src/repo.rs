@@ -69,7 +69,8 @@ pub fn find_root(dir: &Path) -> Option<PathBuf> {
 impl Repo {
     /// Opens the repository that holds `dir`. Git sees no variables but those in `env`.
     pub async fn discover(dir: &Path, env: BTreeMap<String, String>) -> Result<Self> {
-        let locate = "rev-parse --path-format=absolute --show-toplevel --git-dir --git-common-dir --show-prefix";
+        let locate = "rev-parse --path-format=absolute --show-toplevel --git-dir --git-common-dir \
+                      --show-prefix";
         let (version, located) = tokio::join!(
             Git::new(&env, dir, "version").line(),
             Git::new(&env, dir, locate).output()

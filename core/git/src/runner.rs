@@ -310,7 +310,7 @@ pub(crate) async fn read_up_to(stdout: ChildStdout, limit: u64) -> io::Result<Ve
 }
 
 /// A session, not only a process group: with no terminal, ssh and gpg fail instead of prompting.
-#[allow(unsafe_code)]
+#[expect(unsafe_code, reason = "only `pre_exec` can start a session")]
 fn detach(command: &mut Command, inherited: Option<RawFd>) {
     // SAFETY: setsid and fcntl are async-signal-safe, and the closure does not allocate.
     unsafe {
@@ -325,7 +325,7 @@ fn detach(command: &mut Command, inherited: Option<RawFd>) {
     }
 }
 
-#[allow(unsafe_code)]
+#[expect(unsafe_code, reason = "the standard library cannot signal a group")]
 fn kill_group(leader: u32) {
     // SAFETY: killpg takes no pointers, and the group is that of a child started here.
     unsafe { libc::killpg(leader.cast_signed(), libc::SIGKILL) };

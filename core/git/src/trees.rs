@@ -119,8 +119,8 @@ impl Repo {
             .await
     }
 
-    /// The stored content of each file: `None` if it is absent, a folder, a submodule or over 4 MiB.
-    /// A symbolic link reads as its target's name.
+    /// The stored content of each file: `None` if it is absent, a folder, a submodule or over 4
+    /// MiB. A symbolic link reads as its target's name.
     pub async fn read_files(&self, wanted: &[(&TreeId, &str)]) -> Result<Vec<Option<Vec<u8>>>> {
         if wanted.is_empty() {
             return Ok(Vec::new());
@@ -249,7 +249,7 @@ impl Repo {
         }
         let git = self.git("ls-tree -z --name-only");
         let names = git.args([tree.as_str(), "--"]).args(paths).run().await?;
-        let names = parse::records(&names).map(|name| parse::lossy(parse::path(name)));
+        let names = parse::records(&names).map(parse::text);
         Ok(names.collect())
     }
 

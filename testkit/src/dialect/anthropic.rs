@@ -101,7 +101,12 @@ fn tool_call(call: &Call) -> (&str, Value) {
         Call::Shell(command) => ("Bash", json!({"command": command})),
         Call::SubAgent(prompt) => (
             "Agent",
-            json!({"description": "Delegate", "prompt": prompt, "subagent_type": "general-purpose", "run_in_background": false}),
+            json!({
+                "description": "Delegate",
+                "prompt": prompt,
+                "subagent_type": "general-purpose",
+                "run_in_background": false,
+            }),
         ),
         Call::Named(name, arguments) => (name, arguments.clone()),
     }

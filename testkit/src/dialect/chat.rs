@@ -31,7 +31,12 @@ impl Dialect for Chat {
         let id = fresh_id("chat");
         let chunk = |delta: Value, finish: Option<&str>| {
             let choice = json!({"index": 0, "delta": delta, "finish_reason": finish});
-            json!({"id": id, "object": "chat.completion.chunk", "model": request.model, "choices": [choice]})
+            json!({
+                "id": id,
+                "object": "chat.completion.chunk",
+                "model": request.model,
+                "choices": [choice],
+            })
         };
         let mut events = vec![chunk(
             json!({"role": "assistant", "content": response.text}),
@@ -40,7 +45,12 @@ impl Dialect for Chat {
         for (index, call) in response.calls.iter().enumerate() {
             let (name, arguments) = tool_call(request, call);
             let function = json!({"name": name, "arguments": arguments.to_string()});
-            let call = json!({"index": index, "id": fresh_id("call"), "type": "function", "function": function});
+            let call = json!({
+                "index": index,
+                "id": fresh_id("call"),
+                "type": "function",
+                "function": function,
+            });
             events.push(chunk(json!({"tool_calls": [call]}), None));
         }
         if response.ending == Ending::Finished {
@@ -50,7 +60,10 @@ impl Dialect for Chat {
                 "tool_calls"
             };
             let mut last = chunk(json!({}), Some(reason));
-            last["usage"] = json!({"prompt_tokens": response.input_tokens, "completion_tokens": response.output_tokens});
+            last["usage"] = json!({
+                "prompt_tokens": response.input_tokens,
+                "completion_tokens": response.output_tokens,
+            });
             events.push(last);
         }
         (EVENT_STREAM, event_stream(&events) + "data: [DONE]\n\n")

@@ -52,7 +52,11 @@ impl Dialect for Gemini {
         if response.ending == Ending::Finished {
             let (input, output) = (response.input_tokens, response.output_tokens);
             chunk["candidates"][0]["finishReason"] = "STOP".into();
-            chunk["usageMetadata"] = json!({"promptTokenCount": input, "candidatesTokenCount": output, "totalTokenCount": input + output});
+            chunk["usageMetadata"] = json!({
+                "promptTokenCount": input,
+                "candidatesTokenCount": output,
+                "totalTokenCount": input + output,
+            });
         }
         match request.path.ends_with(":streamGenerateContent") {
             true => (EVENT_STREAM, event_stream(&[chunk])),

@@ -37,9 +37,18 @@ impl Dialect for Responses {
         let id = fresh_id("resp");
         let mut events = vec![json!({"type": "response.created", "response": {"id": id}})];
         if !response.text.is_empty() {
-            let mut item = json!({"type": "message", "id": fresh_id("msg"), "role": "assistant", "content": []});
+            let mut item = json!({
+                "type": "message",
+                "id": fresh_id("msg"),
+                "role": "assistant",
+                "content": [],
+            });
             events.push(json!({"type": "response.output_item.added", "item": item}));
-            events.push(json!({"type": "response.output_text.delta", "item_id": item["id"], "delta": response.text}));
+            events.push(json!({
+                "type": "response.output_text.delta",
+                "item_id": item["id"],
+                "delta": response.text,
+            }));
             item["content"] = json!([{"type": "output_text", "text": response.text}]);
             events.push(json!({"type": "response.output_item.done", "item": item}));
         }
@@ -48,7 +57,11 @@ impl Dialect for Responses {
         }
         if response.ending == Ending::Finished {
             let (input, output) = (response.input_tokens, response.output_tokens);
-            let usage = json!({"input_tokens": input, "output_tokens": output, "total_tokens": input + output});
+            let usage = json!({
+                "input_tokens": input,
+                "output_tokens": output,
+                "total_tokens": input + output,
+            });
             events.push(
                 json!({"type": "response.completed", "response": {"id": id, "usage": usage}}),
             );

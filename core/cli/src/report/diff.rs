@@ -51,18 +51,26 @@ pub(crate) fn diff(patch: &cohort_engine::Result<Patch>, reviews: &[&Review]) ->
         @for (review, found) in placed.get(&None).into_iter().flatten() { (finding(review, found)) }
         @for (index, file) in files.iter().enumerate() {
             @let lines = |class| file.rows.iter().filter(|row| row.class == class).count();
-            @let has_findings = placed.range(Some((index, 0))..Some((index + 1, 0))).next().is_some();
+            @let has_findings =
+                placed.range(Some((index, 0))..Some((index + 1, 0))).next().is_some();
             details.file data-key=(file.path) open[files.len() <= MOST_OPEN || has_findings] {
-                summary { code { (file.path) } " " b.done { "+" (lines("added")) } " " b.failed { "−" (lines("removed")) } }
+                summary {
+                    code { (file.path) }
+                    " " b.done { "+" (lines("added")) } " " b.failed { "−" (lines("removed")) }
+                }
                 table.diff { tbody { @for (at, row) in file.rows.iter().enumerate() {
-                    tr.(row.class) { td { @if let Some(line) = row.line { (line) } } td { (row.text) } }
+                    tr.(row.class) {
+                        td { @if let Some(line) = row.line { (line) } } td { (row.text) }
+                    }
                     @for (review, found) in placed.get(&Some((index, at))).into_iter().flatten() {
                         tr.remark { td {} td { (finding(review, found)) } }
                     }
                 } } }
             }
         }
-        @if patch.truncated { p.notice { "The diff is cut short here. " code { "cohort diff" } " prints all of it." } }
+        @if patch.truncated {
+            p.notice { "The diff is cut short here. " code { "cohort diff" } " prints all of it." }
+        }
     }
 }
 
@@ -128,8 +136,10 @@ mod tests {
 
     use super::*;
 
-    const PATCH: &str = "diff --git a/app/a b.md b/app/a b.md\nindex 1..2 100644\n--- a/app/a b.md\t\n+++ b/app/a b.md\t\n\
-        @@ -7,3 +9,3 @@ a + b\n kept\n--- rule\n+++ b/other\n last\n\\ No newline at end of file\n";
+    const PATCH: &str = "diff --git a/app/a b.md b/app/a b.md\nindex 1..2 100644\n\
+        --- a/app/a b.md\t\n+++ b/app/a b.md\t\n\
+        @@ -7,3 +9,3 @@ a + b\n kept\n--- rule\n\
+        +++ b/other\n last\n\\ No newline at end of file\n";
 
     #[test]
     fn a_finding_goes_to_its_line_of_the_new_file() {

@@ -20,7 +20,8 @@ pub(super) fn document(report: &Report, patch: &cohort_engine::Result<Patch>) ->
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                meta http-equiv="Content-Security-Policy"
+                    content="default-src 'none'; style-src 'unsafe-inline'";
                 title { (glance::title(report)) }
                 style { (PreEscaped(STYLE)) }
             }
@@ -36,7 +37,9 @@ pub(super) fn document(report: &Report, patch: &cohort_engine::Result<Patch>) ->
                     @for task in &report.tasks {
                         details.task {
                             summary { (badge(task)) " " (task.title) }
-                            div id={ "task-" (task.id) } { (tasks::story(&scene, task)) (tasks::checks(task)) }
+                            div id={ "task-" (task.id) } {
+                                (tasks::story(&scene, task)) (tasks::checks(task))
+                            }
                         }
                     }
                 }))

@@ -40,7 +40,8 @@ fn gates(scene: &Scene) -> Markup {
     html! {
         dl {
             dt { "Base" } dd { code { (report.base.short()) } " on " (report.base_branch) }
-            dt { "Integrated" } dd { code { (report.tip.short()) } " on " (report.integration_branch) }
+            dt { "Integrated" }
+            dd { code { (report.tip.short()) } " on " (report.integration_branch) }
             @if let Some(landing) = &report.landing {
                 dt { "Landed" } dd { code { (landing.commit.short()) } " at " (moment(landing.at)) }
             }
@@ -50,7 +51,13 @@ fn gates(scene: &Scene) -> Markup {
                 li { b.done { "✓" } span { (approval) span.quiet { " " (moment(approval.at)) } } }
             }
             @for (id, change) in changes {
-                li { b.held { "!" } span { a href=(scene.href(id)) { (id) } " changes the checks that judge it. " (change) } }
+                li {
+                    b.held { "!" }
+                    span {
+                        a href=(scene.href(id)) { (id) }
+                        " changes the checks that judge it. " (change)
+                    }
+                }
             }
             @for replan in &report.replans {
                 li { b { "↻" } span.prose {
@@ -68,7 +75,9 @@ pub(super) fn check_run(run: &CheckRun) -> Markup {
         div data-key=(format!("{}-{}", run.at, run.occasion())) {
             h3 { (run.occasion()) }
             @for result in &run.result.checks { (check(result)) }
-            @for name in &run.already_red { p { b.held { "! " } (name) " was already red, and does not count" } }
+            @for name in &run.already_red {
+                p { b.held { "! " } (name) " was already red, and does not count" }
+            }
         }
     }
 }
@@ -102,12 +111,19 @@ fn check(result: &CheckResult) -> Markup {
 fn models(report: &Report) -> Markup {
     html! {
         table {
-            thead { tr { th { "Model" } th { "Backend" } th { "Role" } th.number { "Tokens" } th.number { "Cost" } } }
+            thead {
+                tr {
+                    th { "Model" }
+                    th { "Backend" } th { "Role" } th.number { "Tokens" } th.number { "Cost" }
+                }
+            }
             tbody { @for used in &report.cost.by_model { tr {
                 td { (used.model.as_deref().unwrap_or("not reported")) }
                 td { (used.backend) }
                 td { (used.role) }
-                td.number { @if used.cost.0.tokens > 0 { (used.cost.0.tokens) } @else { "not reported" } }
+                td.number {
+                    @if used.cost.0.tokens > 0 { (used.cost.0.tokens) } @else { "not reported" }
+                }
                 td.number { (used.cost) }
             } } }
         }
@@ -119,7 +135,9 @@ fn time(scene: &Scene) -> Markup {
     let path = &time.critical_path;
     html! {
         table {
-            thead { tr { th { "Spent on" } th.number { "In all" } th.number { "On the critical path" } } }
+            thead {
+                tr { th { "Spent on" } th.number { "In all" } th.number { "On the critical path" } }
+            }
             tbody { @for (phase, ms) in time.spent.iter() { tr {
                 td { i.(phase) {} (phase) }
                 td.number { (Elapsed(ms)) }

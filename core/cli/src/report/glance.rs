@@ -121,7 +121,10 @@ fn spend(cost: &Costs) -> Markup {
         ul.rows {
             @for used in cost.by_model.iter().take(SHOWN_ACTIVE) {
                 li {
-                    span { (used.model.as_ref().unwrap_or(&used.backend)) span.quiet { " " (used.role) } }
+                    span {
+                        (used.model.as_ref().unwrap_or(&used.backend))
+                        span.quiet { " " (used.role) }
+                    }
                     span { (used.cost) }
                 }
             }

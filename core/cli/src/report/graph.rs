@@ -68,7 +68,8 @@ pub(crate) fn graph(scene: &Scene) -> Markup {
     let listed: HashSet<_> = scene.listed.iter().map(|task| &task.id).collect();
     let lines = html! {
         g { @for edge in &edges {
-            path.edge.critical[is_critical(edge)].chosen[is_chosen(edge)] d=(curve(points[edge.0], points[edge.1], size)) {}
+            path.edge.critical[is_critical(edge)].chosen[is_chosen(edge)]
+                d=(curve(points[edge.0], points[edge.1], size)) {}
         } }
     };
     panel(
@@ -79,15 +80,18 @@ pub(crate) fn graph(scene: &Scene) -> Markup {
                 @if !has_boxes { span { "A block for each stage, left to right" } }
                 span { i.outline {} "critical path" }
             }
-            div.scroll { svg.graph.fitted[stages.len() <= 6 || !has_boxes] width=(width) height=(height) viewBox=(format!("-{MARGIN} -{MARGIN} {width} {height}")) data-roving {
-                @if has_boxes { (lines) }
-            @for &index in stages.iter().flatten() {
-                @let is_left_out = scene.is_filtered && !listed.contains(&tasks[index].id);
-                (node(scene, &tasks[index], points[index], has_boxes, is_left_out))
+            div.scroll {
+                svg.graph.fitted[stages.len() <= 6 || !has_boxes] width=(width) height=(height)
+                    viewBox=(format!("-{MARGIN} -{MARGIN} {width} {height}")) data-roving {
+                    @if has_boxes { (lines) }
+                @for &index in stages.iter().flatten() {
+                    @let is_left_out = scene.is_filtered && !listed.contains(&tasks[index].id);
+                    (node(scene, &tasks[index], points[index], has_boxes, is_left_out))
+                }
+                // Cells leave no room between them, so there the lines go on top.
+                @if !has_boxes { (lines) }
+                }
             }
-            // Cells leave no room between them, so there the lines go on top.
-            @if !has_boxes { (lines) }
-            } }
         },
     )
 }
@@ -160,8 +164,10 @@ fn node(scene: &Scene, task: &TaskReport, at: Point, is_box: bool, is_left_out: 
         .map_or(standing.to_owned(), |phase| phase.to_string());
     let cost = (!task.attempts.is_empty() && !task.cost.is_incomplete()).then_some(task.cost);
     html! {
-        a.node.(standing).cell[!is_box].faded[is_left_out].critical[task.critical] id={ "node-" (task.id) } href=(scene.href(&task.id))
-            aria-current=[scene.is_selected(task).then_some("true")] transform=(format!("translate({} {})", at.x, at.y)) {
+        a.node.(standing).cell[!is_box].faded[is_left_out].critical[task.critical]
+            id={ "node-" (task.id) } href=(scene.href(&task.id))
+            aria-current=[scene.is_selected(task).then_some("true")]
+            transform=(format!("translate({} {})", at.x, at.y)) {
             title { (task.id) ": " (task.title) " (" (standing) ")" }
             rect width=(size.width) height=(size.height) rx=(size.height / 6) {}
             @if is_box {

@@ -19,6 +19,7 @@ use crate::{
     args::WhichRun,
     error::{CliError, Exit, Result},
     term::{self, Line, Stream},
+    view::local_time,
 };
 
 pub(crate) const STYLE: &str = concat!(include_str!("page.css"), include_str!("figures.css"));
@@ -101,11 +102,9 @@ pub(crate) fn badge(task: &TaskReport) -> Markup {
     html! { span.badge.(task.standing()) { (task.sign()) " " (task.standing()) } }
 }
 
-/// A moment, in this machine's time zone.
+/// A moment, in the local time zone.
 pub(crate) fn moment(at: u64) -> String {
-    let time = jiff::Timestamp::from_millisecond(at.cast_signed()).unwrap_or_default();
-    let time = time.to_zoned_datetime(jiff::tz::TimeZone::system());
-    time.strftime("%Y-%m-%d %H:%M").to_string()
+    local_time(at, "%Y-%m-%d %H:%M")
 }
 
 /// `text` on one line of at most `columns`.
@@ -127,7 +126,8 @@ fn bar(parts: &[(&str, f64)], whole: f64, mark: Option<f64>) -> Markup {
     html! {
         svg.bar aria-hidden="true" {
             @for ((class, size), start) in parts.iter().zip(starts) {
-                rect.(class) x=(percent(start, whole)) width=(percent(*size, whole)) height="100%" {}
+                rect.(class) x=(percent(start, whole)) width=(percent(*size, whole))
+                    height="100%" {}
             }
             @if let Some(mark) = mark {
                 rect.mark x=(percent(mark, whole)) width="2" height="100%" {}

@@ -27,7 +27,10 @@ fn row(scene: &Scene, task: &TaskReport) -> Markup {
     html! {
         tr id={ "line-" (task.id) } {
             td {
-                a id={ "link-" (task.id) } href=(scene.href(&task.id)) aria-current=[scene.is_selected(task).then_some("true")] { (task.title) }
+                a id={ "link-" (task.id) } href=(scene.href(&task.id))
+                    aria-current=[scene.is_selected(task).then_some("true")] {
+                    (task.title)
+                }
                 @if task.title != task.id.as_str() { " " code.quiet { (task.id) } }
             }
             td { (badge(task)) }
@@ -68,7 +71,11 @@ pub(crate) fn story(scene: &Scene, task: &TaskReport) -> Markup {
             @if !task.timeline.is_empty() {
                 dt { "Cost" } dd { (task.cost) }
                 dt { "Time" }
-                dd.legend { @for (phase, ms) in task.time.iter() { span { i.(phase) {} (phase) " " (Elapsed(ms)) } } }
+                dd.legend {
+                    @for (phase, ms) in task.time.iter() {
+                        span { i.(phase) {} (phase) " " (Elapsed(ms)) }
+                    }
+                }
             }
         }
         @if !task.attempts.is_empty() {
@@ -76,7 +83,9 @@ pub(crate) fn story(scene: &Scene, task: &TaskReport) -> Markup {
             ol { @for attempt in &task.attempts { li {
                 (attempt.backend)
                 @for name in attempt.model.iter().chain(&attempt.agent) { " · " (name) }
-                @if let Some(refusal) = &attempt.refusal { p.prose.quiet { b.failed { "✕ " } (refusal) } }
+                @if let Some(refusal) = &attempt.refusal {
+                    p.prose.quiet { b.failed { "✕ " } (refusal) }
+                }
             } } }
         }
         @if !task.summary.trim().is_empty() {
@@ -104,7 +113,11 @@ pub(crate) fn checks(task: &TaskReport) -> Markup {
 fn verdict(task: &TaskReport, review: &Review) -> Markup {
     html! {
         div.verdict {
-            @if review.opinion.verdict() == Verdict::Pass { b.done { "✓ " } } @else { b.failed { "✕ " } }
+            @if review.opinion.verdict() == Verdict::Pass {
+                b.done { "✓ " }
+            } @else {
+                b.failed { "✕ " }
+            }
             (task.describe(review))
             @if let Some(summary) = review.opinion.summary() { p.prose.quiet { (summary) } }
             @for found in review.opinion.findings() { (finding(review, found)) }

@@ -66,25 +66,34 @@ pub(crate) fn timeline(scene: &Scene) -> Markup {
                 }
                 span { b { "◆" } " critical path" }
                 @if !time.halts.is_empty() {
-                    span { i.halt {} "stopped for a person, " (Elapsed(time.halts.iter().map(Stretch::ms).sum())) " left out" }
+                    span {
+                        i.halt {} "stopped for a person, "
+                        (Elapsed(time.halts.iter().map(Stretch::ms).sum())) " left out"
+                    }
                 }
             }
             div.scroll.tall data-follow[scene.report.counts.active > 0] {
                 svg.axis width="100%" height="20" aria-hidden="true" { (track(html! {
                     @for tick in axis.ticks() {
-                        text x=(axis.share(tick)) y="13" { (Elapsed(tick).to_string().replace(".0", "").replace(" 0 s", "")) }
+                        text x=(axis.share(tick)) y="13" {
+                            (Elapsed(tick).to_string().replace(".0", "").replace(" 0 s", ""))
+                        }
                     }
                 })) }
                 svg.timeline width="100%" height=((tasks.len() + 1) * ROW) data-roving {
                     (track(html! {
-                        @for tick in axis.ticks() { rect.grid x=(axis.share(tick)) width="1" height="100%" {} }
+                        @for tick in axis.ticks() {
+                            rect.grid x=(axis.share(tick)) width="1" height="100%" {}
+                        }
                         @for halt in &time.halts {
                             @let x = axis.share(axis.offset(halt.from));
                             line.halt x1=(x) x2=(x) y2="100%" {}
                         }
                     }))
                     g { text.note x="20" y="15" { "Whole run" } (bars(&axis, &time.timeline)) }
-                    @for (place, task) in tasks.iter().enumerate() { (row(scene, &axis, task, place + 1)) }
+                    @for (place, task) in tasks.iter().enumerate() {
+                        (row(scene, &axis, task, place + 1))
+                    }
                 }
             }
         },
@@ -94,7 +103,8 @@ pub(crate) fn timeline(scene: &Scene) -> Markup {
 fn row(scene: &Scene, axis: &Axis, task: &TaskReport, place: usize) -> Markup {
     html! {
         a.row.critical[task.critical] id={ "row-" (task.id) } href=(scene.href(&task.id))
-            aria-current=[scene.is_selected(task).then_some("true")] transform=(format!("translate(0 {})", place * ROW)) {
+            aria-current=[scene.is_selected(task).then_some("true")]
+            transform=(format!("translate(0 {})", place * ROW)) {
             rect.band width="100%" height=(ROW) rx="4" {}
             svg width="19%" {
                 @if task.critical { text.note x="4" y="15" { "◆" } }
@@ -119,7 +129,9 @@ fn bars(axis: &Axis, stretches: &[Stretch]) -> Markup {
                 Phase::Check | Phase::Setup => 8,
                 Phase::Plan | Phase::Agent | Phase::Review => 14,
             };
-            rect.phase.(stretch.phase) x=(axis.share(from)) width=(axis.share(to.saturating_sub(from))) y=((ROW - height) / 2) height=(height) rx="2" {
+            rect.phase.(stretch.phase) x=(axis.share(from))
+                width=(axis.share(to.saturating_sub(from))) y=((ROW - height) / 2) height=(height)
+                rx="2" {
                 title { (stretch.phase) " " (Elapsed(stretch.ms())) }
             }
         }

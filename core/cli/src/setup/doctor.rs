@@ -225,7 +225,8 @@ impl Doctor<'_> {
             Ok(rehearsal) => rehearsal,
             Err(EngineError::Setup(output)) => {
                 let finding = format!(
-                    "worktree.setup fails in a fresh workspace. Correct it in {ORCHESTRATOR}. Its output ends:\n{output}"
+                    "worktree.setup fails in a fresh workspace. Correct it in {ORCHESTRATOR}. Its \
+                     output ends:\n{output}"
                 );
                 return self.report(Level::Failure, "set-up", finding);
             }
@@ -236,7 +237,8 @@ impl Doctor<'_> {
         }
         if rehearsal.checks.checks.is_empty() {
             let finding = format!(
-                "none, so each plan must bring its own. Add one under checks.suites.full in {ORCHESTRATOR}"
+                "none, so each plan must bring its own. Add one under checks.suites.full in \
+                 {ORCHESTRATOR}"
             );
             self.report(Level::Warning, "checks", finding);
         }
@@ -254,8 +256,9 @@ impl Doctor<'_> {
                 (false, _, false) => (
                     Level::Failure,
                     format!(
-                        "fails on the last commit, in a fresh workspace. Commit a fix; or, if it needs ignored files, \
-                         set worktree.copy or worktree.setup in {ORCHESTRATOR}.\n{}",
+                        "fails on the last commit, in a fresh workspace. Commit a fix; or, if it \
+                         needs ignored files, set worktree.copy or worktree.setup in \
+                         {ORCHESTRATOR}.\n{}",
                         check.output_excerpt
                     ),
                 ),

@@ -34,7 +34,8 @@ pub(super) const CREDENTIALS: [&str; 9] = [
     "SSH_AUTH_SOCK",
 ];
 
-/// Where agents and tools find their set-up. Without its base URL, a key would go to the wrong place.
+/// Where agents and tools find their set-up. Without its base URL, a key would go to the wrong
+/// place.
 const LOCATIONS: [&str; 16] = [
     "AGENTIC_CONFIG_DIR",
     "ANTHROPIC_BASE_URL",
@@ -180,7 +181,8 @@ impl Host {
             .expect("every host has a settings file");
         file.text = self.with_server(&file.text, launch).map_err(|cause| {
             CliError::rejected(format_args!(
-                "cannot add the server to {}: {cause}. Correct the file, then run `cohort init --host {}`",
+                "cannot add the server to {}: {cause}. Correct the file, then run \
+                 `cohort init --host {}`",
                 file.name,
                 self.name()
             ))

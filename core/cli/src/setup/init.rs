@@ -92,7 +92,10 @@ impl Setup<'_> {
         let checks = self.config.orchestrator.checks.suites.values().flatten();
         let names = BTreeSet::from_iter(checks.map(|check| check.name.as_str()));
         self.notes.push(if names.is_empty() {
-            format!("No checks were found. Add one to {file}: Cohort lands only work that a check has judged.")
+            format!(
+                "No checks were found. Add one to {file}: Cohort lands only work that a check has \
+                 judged."
+            )
         } else {
             format!("Checks: {}.", Vec::from_iter(names).join(", "))
         });
@@ -123,13 +126,20 @@ impl Setup<'_> {
             return self.notes.extend(agents.iter().map(hint));
         };
         let file = &orchestrator.name;
-        self.notes.push(match templates::with_backend(&orchestrator.text, backend) {
-            Some(text) => {
-                orchestrator.text = text;
-                format!("OpenCode is not installed, so the work goes to {backend}, which is: see worker.backend in {file}.")
-            }
-            None => format!("OpenCode is not installed, but {backend} is. To use it, set worker.backend to {backend} in {file}."),
-        });
+        self.notes
+            .push(match templates::with_backend(&orchestrator.text, backend) {
+                Some(text) => {
+                    orchestrator.text = text;
+                    format!(
+                        "OpenCode is not installed, so the work goes to {backend}, which is: see \
+                         worker.backend in {file}."
+                    )
+                }
+                None => format!(
+                    "OpenCode is not installed, but {backend} is. To use it, set worker.backend to \
+                     {backend} in {file}."
+                ),
+            });
     }
 
     fn add_skills(&mut self, hosts: &BTreeSet<Host>) -> Result<()> {
@@ -137,7 +147,8 @@ impl Setup<'_> {
             let skill = Draft::read(self.project, name)?.or_create(SKILL);
             if skill.text.lines().ne(SKILL.lines()) {
                 self.notes.push(format!(
-                    "Kept your {name}. For the current skill, delete it and run `cohort init` again."
+                    "Kept your {name}. For the current skill, delete it and run `cohort init` \
+                     again."
                 ));
             }
             self.files.push(skill);
@@ -154,7 +165,8 @@ impl Setup<'_> {
             }
             if !launch.is_portable() && file.text.contains(&launch.program) {
                 self.notes.push(format!(
-                    "This cohort-mcp is not the one on PATH, so {} has its full path, which works on this machine only.",
+                    "This cohort-mcp is not the one on PATH, so {} has its full path, which works \
+                     on this machine only.",
                     file.name
                 ));
             }

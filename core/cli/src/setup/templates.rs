@@ -92,7 +92,8 @@ fn orchestrator(config: &Config) -> String {
     }
     let checks = if !suites.is_empty() {
         format!(
-            "# Found in this project. quick judges each task, and full each merge and the landing.\nchecks:\n  suites:\n{suites}\n"
+            "# Found in this project. quick judges each task, and full each merge and the \
+             landing.\nchecks:\n  suites:\n{suites}\n"
         )
     } else if has_checks(config) {
         String::new()

@@ -47,7 +47,11 @@ pub(super) fn button(run: &RunId, action: Action, label: &str) -> Markup {
     };
     let order = serde_json::to_string(&order).expect("an order is plain data");
     // Keyed by the order, so that a button for a new subject does not inherit the old one's focus.
-    html! { button.primary[is_primary] data-key=(order) data-order=(order) data-confirm=[question] { (label) } }
+    html! {
+        button.primary[is_primary] data-key=(order) data-order=(order) data-confirm=[question] {
+            (label)
+        }
+    }
 }
 
 pub(super) async fn act(

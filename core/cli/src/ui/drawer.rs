@@ -33,20 +33,34 @@ pub(super) async fn drawer(
     Ok(html! {
         aside #drawer aria-label={ "Task " (task.id) } tabindex="-1" {
             header {
-                div { h1 { (task.title) } p { (badge(task)) @if let Some(phase) = task.phase { span.quiet { " " (phase) } } } }
+                div {
+                    h1 { (task.title) }
+                    p {
+                        (badge(task))
+                        @if let Some(phase) = task.phase { span.quiet { " " (phase) } }
+                    }
+                }
                 div.controls {
                     @if task.status == TaskStatus::Failed && scene.report.state != "cancelled" {
                         (button(run, Action::Retry { task: Some(task.id.clone()) }, "Retry"))
                     }
-                    a #close .button href=(place.of_view(place.view)) aria-keyshortcuts="Escape" { "Close" }
+                    a #close .button href=(place.of_view(place.view)) aria-keyshortcuts="Escape" {
+                        "Close"
+                    }
                 }
             }
             nav.tabs aria-label="About the task" {
                 @for tab in Tab::ALL {
-                    a href=(place.of_task(&task.id, tab)) aria-current=[(tab == place.tab).then_some("page")] { (format!("{tab:?}")) }
+                    a href=(place.of_task(&task.id, tab))
+                        aria-current=[(tab == place.tab).then_some("page")] {
+                        (format!("{tab:?}"))
+                    }
                 }
             }
-            div.body data-key=(format!("{}-{:?}", task.id, place.tab)) data-follow[place.tab == Tab::Log] tabindex="0" { (body) }
+            div.body data-key=(format!("{}-{:?}", task.id, place.tab))
+                data-follow[place.tab == Tab::Log] tabindex="0" {
+                (body)
+            }
         }
     })
 }

@@ -66,7 +66,8 @@ impl Guard {
         let mut pairs = request.uri().query().unwrap_or_default().split('&');
         if !pairs.any(|pair| pair.as_bytes().ct_eq(self.pass.as_bytes()).into()) {
             return Err(
-                "The token is missing or out of date. Open the whole address that `cohort ui` printed.",
+                "The token is missing or out of date. Open the whole address that `cohort ui` \
+                 printed.",
             );
         }
         Ok(())

@@ -19,7 +19,9 @@ pub(super) fn controls(report: &Report) -> Markup {
     let run = &report.summary.run_id;
     html! {
         @if is_moving(report) { (button(run, Action::Pause, "Pause")) }
-        @if !matches!(report.state, "landed" | "cancelled") { (button(run, Action::Cancel, "Cancel")) }
+        @if !matches!(report.state, "landed" | "cancelled") {
+            (button(run, Action::Cancel, "Cancel"))
+        }
     }
 }
 
@@ -69,18 +71,26 @@ async fn gate(
         task: decision.task_id.clone(),
     };
     Ok(html! {
-        section #gate .panel.needs.partial[report.counts.failed > 0 && decision.gate == Gate::Landing] aria-label="Needs your approval" {
+        section #gate
+            .panel.needs.partial[report.counts.failed > 0 && decision.gate == Gate::Landing]
+            aria-label="Needs your approval" {
             header {
-                div { h2 { "Needs your approval" } @if let Some(line) = first.first() { h3 { (line.text) } } }
+                div {
+                    h2 { "Needs your approval" }
+                    @if let Some(line) = first.first() { h3 { (line.text) } }
+                }
                 div.controls {
                     @if let Some(href) = diff { a.button href=(href) { "Read the diff" } }
                     (button(run, approve, &label))
                 }
             }
             div.columns.two {
-                // Only the list of tasks or files scrolls. Commands and warnings are never out of sight.
+                // Only the list of tasks or files scrolls. Commands and warnings are never out of
+                // sight.
                 div.lines.short tabindex="0" { (lines(first.get(1..).unwrap_or_default())) }
-                @if rest.clone().next().is_some() { div.lines { @for section in rest { (lines(section)) } } }
+                @if rest.clone().next().is_some() {
+                    div.lines { @for section in rest { (lines(section)) } }
+                }
             }
         }
     })
@@ -110,21 +120,33 @@ fn trouble(scene: &Scene) -> Markup {
             header {
                 div {
                     h2 { "Needs you" }
-                    h3 { @if let Some(text) = resume { (text) } @else { (count(stopped.len(), "task")) " cannot go on" } }
+                    h3 {
+                        @if let Some(text) = resume {
+                            (text)
+                        } @else {
+                            (count(stopped.len(), "task")) " cannot go on"
+                        }
+                    }
                 }
                 div.controls {
-                    @if report.counts.failed > 0 { (button(run, Action::Retry { task: None }, "Retry all failed")) }
+                    @if report.counts.failed > 0 {
+                        (button(run, Action::Retry { task: None }, "Retry all failed"))
+                    }
                     @if resume.is_some() { (button(run, Action::Resume, "Resume")) }
                 }
             }
-            @if let (Some(reason), Some(_)) = (&report.reason, resume) { pre tabindex="0" { (reason) } }
+            @if let (Some(reason), Some(_)) = (&report.reason, resume) {
+                pre tabindex="0" { (reason) }
+            }
             @for task in stopped.iter().take(SHOWN_STOPPED) {
                 p id={ "stopped-" (task.id) } {
                     (badge(task)) " " a href=(scene.href(&task.id)) { (task.title) } " "
                     span.quiet { (clip(task.reason.as_deref().unwrap_or_default(), 140)) }
                 }
             }
-            @if stopped.len() > SHOWN_STOPPED { p.quiet { "and " (stopped.len() - SHOWN_STOPPED) " more" } }
+            @if stopped.len() > SHOWN_STOPPED {
+                p.quiet { "and " (stopped.len() - SHOWN_STOPPED) " more" }
+            }
         }
     }
 }

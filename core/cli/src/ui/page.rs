@@ -116,7 +116,9 @@ pub(super) async fn whole(State(app): State<Arc<App>>, Query(place): Query<Place
                 link rel="stylesheet" href={ "/app.css?" (pass) };
                 script type="module" src={ "/app.js?" (pass) } {}
             }
-            body { (content) div #alerts role="alert" { p #offline hidden {} p #refusal hidden {} } }
+            body {
+                (content) div #alerts role="alert" { p #offline hidden {} p #refusal hidden {} }
+            }
         }
     })))
 }
@@ -136,7 +138,9 @@ async fn draw(app: Arc<App>, mut place: Place) -> Result<Markup, (StatusCode, St
         Ok(Ok(markup)) => Ok(markup),
         Ok(Err(EngineError::NoRun)) => Ok(html! {
             div #app data-title="Cohort" { main { (panel("empty", "No run yet", html! {
-                p { "Start one with " code { "cohort run \"OBJECTIVE\"" } ", and it will show here." }
+                p {
+                    "Start one with " code { "cohort run \"OBJECTIVE\"" } ", and it will show here."
+                }
             })) } }
         }),
         Ok(Err(error)) => Err((StatusCode::CONFLICT, error.to_string())),
@@ -173,7 +177,9 @@ async fn content(engine: &Engine, place: &Place) -> Result<Markup> {
             "journal",
             "Log",
             html! {
-                div.scroll.tall data-follow tabindex="0" { (log(engine, run, &EventFilter::Steps)?) }
+                div.scroll.tall data-follow tabindex="0" {
+                    (log(engine, run, &EventFilter::Steps)?)
+                }
             },
         ),
         View::Runs => panel("runs", "Runs", runs(engine, run, place)?),
@@ -196,7 +202,10 @@ async fn content(engine: &Engine, place: &Place) -> Result<Markup> {
                 (glance::cards(&scene))
                 nav #views .tabs aria-label="Views" {
                     @for view in View::ALL {
-                        a href=(place.of_view(view)) aria-current=[(view == place.view).then_some("page")] { (format!("{view:?}")) }
+                        a href=(place.of_view(view))
+                            aria-current=[(view == place.view).then_some("page")] {
+                            (format!("{view:?}"))
+                        }
                     }
                     span.quiet {
                         @if has_list && scene.listed.len() < report.tasks.len() {
@@ -204,7 +213,8 @@ async fn content(engine: &Engine, place: &Place) -> Result<Markup> {
                             @if found > MOST_LISTED { ". Filter to see the rest" }
                         }
                     }
-                    input #find type="search" hidden[!has_list] placeholder="Filter tasks  /" aria-label="Filter tasks by name, status or domain";
+                    input #find type="search" hidden[!has_list] placeholder="Filter tasks  /"
+                        aria-label="Filter tasks by name, status or domain";
                 }
                 (body)
             }
@@ -217,16 +227,24 @@ fn runs(engine: &Engine, current: &RunId, place: &Place) -> Result<Markup> {
     let runs = engine.runs(Page::first(SHOWN_RUNS))?;
     Ok(html! {
         div.scroll { table {
-            thead { tr { th { "Run" } th { "State" } th { "Started" } th.number { "Tasks done" } th.number { "Cost" } } }
+            thead {
+                tr {
+                    th { "Run" }
+                    th { "State" } th { "Started" } th.number { "Tasks done" } th.number { "Cost" }
+                }
+            }
             tbody data-roving { @for run in &runs {
                 @let status = engine.status(Some(&run.id), Page::first(0))?;
                 tr id=(run.id) {
                     td {
-                        a href={ "?" (place.pass) "&run=" (run.id) } aria-current=[(run.id == *current).then_some("true")] {
+                        a href={ "?" (place.pass) "&run=" (run.id) }
+                            aria-current=[(run.id == *current).then_some("true")] {
                             (clip(run.objective.as_deref().unwrap_or(run.id.as_str()), 100))
                         }
                     }
-                    td { span.badge.(glance::tone(status.state)) { (status.state.replace('_', " ")) } }
+                    td {
+                        span.badge.(glance::tone(status.state)) { (status.state.replace('_', " ")) }
+                    }
                     td { (moment(run.created_at)) }
                     td.number { (status.counts.done) " of " (status.counts.total) }
                     td.number { (status.spend) }
@@ -245,7 +263,9 @@ pub(super) fn log(engine: &Engine, run: &RunId, filter: &EventFilter) -> Result<
     Ok(html! {
         div.lines {
             @if entries.is_empty() { p.quiet { "Nothing has happened yet." } }
-            @if entries.len() == LOG_EVENTS as usize { p.quiet { "Earlier events are in `cohort logs`." } }
+            @if entries.len() == LOG_EVENTS as usize {
+                p.quiet { "Earlier events are in `cohort logs`." }
+            }
             @for entry in &entries {
                 @if let Some(line) = journal::in_full(entry) {
                     div.(class(line.tone)) data-key=(entry.seq) { (line.text) }
@@ -257,7 +277,11 @@ pub(super) fn log(engine: &Engine, run: &RunId, filter: &EventFilter) -> Result<
 
 /// Lines that were worded for a terminal.
 pub(super) fn lines(lines: &[Line]) -> Markup {
-    html! { @for line in lines { div.(class(line.tone)) { (line.text.strip_prefix("  ").unwrap_or(&line.text)) } } }
+    html! {
+        @for line in lines {
+            div.(class(line.tone)) { (line.text.strip_prefix("  ").unwrap_or(&line.text)) }
+        }
+    }
 }
 
 fn class(tone: Tone) -> &'static str {

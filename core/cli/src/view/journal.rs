@@ -5,7 +5,7 @@ use cohort_engine::{AgentEventKind, Approver, CheckPhase, Entry, Event, RunState
 use cohort_review::{Review, Verdict};
 use cohort_worker::{Role, StateName};
 
-use super::{caption, count, duration, gist, hanging, joined};
+use super::{caption, count, duration, gist, hanging, joined, local_time};
 use crate::term::{Line, Tone};
 
 /// How many lines of a failed check's output a log shows.
@@ -52,9 +52,7 @@ pub(super) fn action(entry: &Entry) -> Option<String> {
 }
 
 fn stamped(entry: &Entry, text: &str) -> String {
-    let time = jiff::Timestamp::from_millisecond(entry.ts.cast_signed()).unwrap_or_default();
-    let time = time.to_zoned_datetime(jiff::tz::TimeZone::system());
-    let time = time.strftime("%H:%M:%S");
+    let time = local_time(entry.ts, "%H:%M:%S");
     match &entry.task_id {
         Some(task) => format!("{time} {task}: {text}"),
         None => format!("{time} {text}"),

@@ -22,6 +22,13 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{ending}")
 }
 
+/// A record's time in the local time zone, in a `strftime` format.
+pub(crate) fn local_time(at: u64, format: &str) -> String {
+    let time = jiff::Timestamp::from_millisecond(at.cast_signed()).unwrap_or_default();
+    let time = time.to_zoned_datetime(jiff::tz::TimeZone::system());
+    time.strftime(format).to_string()
+}
+
 /// `7s`, `3m05s`, `2h10m`.
 fn duration(milliseconds: u64) -> String {
     match milliseconds / 1000 {

@@ -277,12 +277,7 @@ impl Card {
 
     /// One line that names the task: its title, or else its id.
     pub fn subject(&self) -> String {
-        let line = self
-            .title
-            .iter()
-            .flat_map(|title| title.lines())
-            .map(str::trim)
-            .find(|line| !line.is_empty());
+        let line = self.title.as_deref().and_then(text::first_line);
         text::head(line.unwrap_or(self.id.as_str()), 200).replace(char::is_control, " ")
     }
 }

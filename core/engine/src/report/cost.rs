@@ -56,7 +56,7 @@ impl Cost {
 
     /// Whether some work had no price, so that the true cost may be higher.
     pub fn is_incomplete(&self) -> bool {
-        self.0.unpriced_charges > 0
+        self.0.is_incomplete()
     }
 }
 

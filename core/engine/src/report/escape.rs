@@ -1,6 +1,7 @@
 //! Keeping outside text as text in markdown and in mermaid, within a size.
 
-/// `text` with `�` for each control character but line ends and tabs, and each mark that reorders text.
+/// `text` with `�` for each control character but line ends and tabs, and each mark that reorders
+/// text.
 pub fn printable(text: &str) -> String {
     let acts = |character: char| match character {
         '\n' | '\t' => false,
@@ -64,7 +65,8 @@ mod tests {
     fn markup_is_spelled_out() {
         assert_eq!(
             inline(HOSTILE, 200),
-            "1\\. &lt;b&gt;x&lt;/b&gt; \\| \\`y\\` \"\\] --&gt; z �\\[2J @\u{2060}all fixes #\u{2060}7"
+            "1\\. &lt;b&gt;x&lt;/b&gt; \\| \\`y\\` \"\\] --&gt; z �\\[2J @\u{2060}all fixes \
+             #\u{2060}7"
         );
         assert_eq!(
             label(HOSTILE, 200),

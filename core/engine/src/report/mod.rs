@@ -101,7 +101,7 @@ impl Engine {
 impl Report {
     fn read(tx: &Tx, status: Status, config: &Config) -> Result<Self> {
         let run = tx.run(&status.run_id)?;
-        let is_interrupted = status.state == "interrupted" && run.state.is_active();
+        let is_interrupted = status.is_interrupted() && run.state.is_active();
         let mut journal = Journal::read(tx, &run.id)?;
         let workers = tx.workers(&run.id, None, Page::ALL)?;
         let is_moving = match run.mode {
@@ -153,7 +153,7 @@ impl Report {
             reason: run.state.reason().map(str::to_owned),
             decision: crate::approvals::decision(tx, &run, None, None).ok(),
             mode: run.mode,
-            base_branch: run.landing_branch().unwrap_or("HEAD").to_owned(),
+            base_branch: run.landing_name().to_owned(),
             integration_branch: status.integration_branch,
             base: run.base.id,
             tip: run.tip.id,
@@ -191,7 +191,8 @@ impl Report {
         on(commit).or_else(|| on(&self.tip))
     }
 
-    /// Every dependency, as positions in [`tasks`](Self::tasks): the one needed, then the one that needs it.
+    /// Every dependency, as positions in [`tasks`](Self::tasks): the one needed, then the one that
+    /// needs it.
     pub fn edges(&self) -> Vec<(usize, usize)> {
         edges(&self.tasks)
     }

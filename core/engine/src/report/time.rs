@@ -49,7 +49,8 @@ pub struct Times {
     pub started_at: u64,
     /// Now, or its last event if it is at rest.
     pub until: u64,
-    /// Work for the run as a whole: the planner, and checks on the base, on merges and before landing.
+    /// Work for the run as a whole: the planner, and checks on the base, on merges and before
+    /// landing.
     pub timeline: Vec<Stretch>,
     /// When the whole run stood still until a person came.
     pub halts: Vec<Stretch>,
@@ -93,7 +94,8 @@ impl Clock {
         self.open.last().map_or(Phase::Waiting, |(phase, _)| *phase)
     }
 
-    /// The work in order, with what is open lasting until `now`. Where two overlap, the earlier counts.
+    /// The work in order, with what is open lasting until `now`. Where two overlap, the earlier
+    /// counts.
     pub(super) fn stretches(&self, now: Option<u64>) -> Vec<Stretch> {
         let open = self.open.iter().filter_map(|&(phase, from)| {
             Some(Stretch {

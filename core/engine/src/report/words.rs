@@ -5,7 +5,10 @@ use std::{collections::BTreeSet, fmt};
 use cohort_review::{Review, Verdict};
 
 use super::{Approval, CheckRun, Report, TaskReport};
-use crate::{Approver, CheckPhase, Gate, TaskStatus, text::list};
+use crate::{
+    Approver, CheckPhase, Gate, TaskStatus,
+    text::{first_line, list},
+};
 
 pub(super) fn short(id: &str) -> &str {
     id.get(..10).unwrap_or(id)
@@ -18,8 +21,7 @@ pub(super) fn counted(count: usize, noun: &str) -> String {
 impl Report {
     /// The first line of its objective, or else the run's id.
     pub fn title(&self) -> &str {
-        let lines = self.summary.objective.iter().flat_map(|text| text.lines());
-        let line = lines.map(str::trim).find(|line| !line.is_empty());
+        let line = self.summary.objective.as_deref().and_then(first_line);
         line.unwrap_or(self.summary.run_id.as_str())
     }
 
@@ -38,7 +40,8 @@ impl Report {
         }
     }
 
-    /// Why the integrated work can be trusted or not, as statements, each marked as reassuring or not.
+    /// Why the integrated work can be trusted or not, as statements, each marked as reassuring or
+    /// not.
     pub fn assurances(&self) -> Vec<(bool, String)> {
         let is_done = |task: &&TaskReport| task.status == TaskStatus::Done;
         let done: Vec<_> = self.tasks.iter().filter(is_done).collect();

@@ -33,7 +33,8 @@ impl Context {
         let rooted = from_root(&self.repo, paths);
         if let Some(path) = self.repo.tracked(&commit.tree, &rooted).await?.first() {
             return Err(EngineError::Preflight(format!(
-                ".cohort/config/orchestrator.yaml: worktree.copy names {path}, which git tracks in whole or in part. List only ignored files and folders"
+                ".cohort/config/orchestrator.yaml: worktree.copy names {path}, which git tracks in \
+                 whole or in part. List only ignored files and folders"
             )));
         }
         let mut has_new_folder = false;

@@ -222,7 +222,8 @@ impl Context {
         let Some(_alone) = self.locks().try_take(Guarded::AgentWorkspace(slot))? else {
             return self.store.write(|tx| tx.free_slot(&worker.id));
         };
-        // Freed first: whoever takes it next waits for the lock, and one who already has is left alone.
+        // Freed first: whoever takes it next waits for the lock, and one who already has is left
+        // alone.
         if self.store.write(|tx| {
             tx.free_slot(&worker.id)
                 .and_then(|()| tx.is_slot_free(slot))
@@ -250,12 +251,9 @@ impl Context {
         if self.store.read(pick)? == (None, false) {
             return Ok(None);
         }
-        self.store.write_quietly(|tx| {
-            let spare = match pick(tx)? {
-                (None, true) => Some(tx.add_slot()?),
-                (spare, _) => spare,
-            };
-            Ok(spare)
+        self.store.write_quietly(|tx| match pick(tx)? {
+            (None, true) => tx.add_slot().map(Some),
+            (spare, _) => Ok(spare),
         })
     }
 

@@ -183,7 +183,8 @@ impl Rescue<'_> {
     }
 }
 
-/// Every id in a repository's refs and reflogs, which covers stashes and abandoned detached commits.
+/// Every id in a repository's refs and reflogs, which covers stashes and abandoned detached
+/// commits.
 pub(super) fn named_commits(git_dir: &Path) -> BTreeSet<CommitId> {
     let mut found = BTreeSet::new();
     let mut pending = ["HEAD", "packed-refs", "refs", "logs"]
