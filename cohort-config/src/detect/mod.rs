@@ -106,8 +106,17 @@ fn make(project: Project<'_>) -> Option<Toolchain> {
     let target = ["test", "check"]
         .into_iter()
         .find(|target| defines(target))?;
+    let mut phonies = makefile
+        .lines()
+        .filter_map(|line| line.strip_prefix(".PHONY"));
+    let is_phony = phonies.any(|names| names.split([':', ' ', '\t']).any(|name| name == target));
+    // Otherwise a folder named `test` makes the target up to date, and a pass of nothing.
+    let command = match is_phony {
+        true => format!("make {target}"),
+        false => format!("make {target} --eval=.PHONY:{target}"),
+    };
     Some(Toolchain {
-        full: vec![check(format!("make-{target}"), format!("make {target}"))],
+        full: vec![check(format!("make-{target}"), command)],
         ..Toolchain::default()
     })
 }

@@ -128,7 +128,14 @@ fn cargo_go_and_make() {
         "Makefile",
         "test := 1\n# test: no\n.PHONY: test\nall check: build\n\techo test: no",
     );
-    assert_eq!(detected(&[makefile]), "make check | make check | -");
+    assert_eq!(
+        detected(&[makefile]),
+        "make check --eval=.PHONY:check | make check --eval=.PHONY:check | -"
+    );
+    assert_eq!(
+        detected(&[("Makefile", ".PHONY: all test\ntest:\n\ttrue")]),
+        "make test | make test | -"
+    );
     assert_eq!(
         detected(&[("Cargo.toml", "[workspace]"), ("go.mod", ""), makefile]),
         "cargo check --workspace --all-targets, go vet ./... | cargo test --workspace, go test ./... | -"

@@ -246,6 +246,7 @@ impl Context {
             tx.update_run(&self.id, |run| {
                 (run.landed, run.landing_branch) = (Some(landed.clone()), None);
                 run.verify_commands.clear();
+                run.rewritten_judges.clear();
             })
         })?;
         Ok(landed)

@@ -192,8 +192,12 @@ impl Context {
             };
             tx.log(About::worker(worker), &event)?;
             tx.advance(&worker.id, State::Merged(merged.id.clone()))?;
+            let judge_change = tx.task(&self.id, &worker.task)?.judge_change;
             tx.update_run(&self.id, |run| {
                 run.tip = merged.clone();
+                if let Some(change) = &judge_change {
+                    run.note_judge_change(change, &worker.start.tree);
+                }
                 let command = worker
                     .verify_command
                     .clone()

@@ -34,7 +34,8 @@ impl Context {
             self.store
                 .read(|tx| tx.pass(&self.id, tree, &pass_key(phase, check)))
         };
-        let (mut counted, mut already_red, mut lease) = (Vec::new(), Vec::new(), None);
+        let (mut counted, mut already_red) = (Vec::new(), Vec::new());
+        let mut lease: Option<Lease> = None;
         for check in trial.checks {
             let counts = match check.standing {
                 Standing::Strict => true,
@@ -48,7 +49,11 @@ impl Context {
                 },
                 None => {
                     let held = match lease.take() {
-                        Some(held) => held,
+                        Some(held) => {
+                            // A formatter or generator must not mend the commit for the next check.
+                            held.site.git.restore().await?;
+                            held
+                        }
                         None => match self.checker(&trial).await? {
                             Ok(held) => held,
                             Err(failed_setup) => {

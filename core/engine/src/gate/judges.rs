@@ -5,12 +5,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Criterion, Trial,
+    Criterion, Refusal, Trial,
     package::{package_concern, package_scripts, package_versions, with_judges_of},
     scripts::{Scripts, shadows_a_runner},
     tampering::{self, Edit},
 };
-use crate::{Approver, CheckPhase, Result, Worker, context::Context, store::About, text::list};
+use crate::{
+    Approver, CheckPhase, Result, Run, Worker, context::Context, store::About, text::list,
+};
 
 /// How many files one git process is asked for.
 const READ_LIMIT: usize = 5_000;
@@ -32,12 +34,30 @@ pub struct JudgeChange {
     pub concerns: Vec<String>,
     /// How a person signed it off, if one did.
     pub approved_by: Option<Approver>,
+    /// Those of `files` in which it changes or removes lines.
+    pub(crate) rewritten: Vec<String>,
 }
 
 impl JudgeChange {
     /// Whether it needs the testing reviewer's pass or a person's approval, and has no approval.
     pub fn needs_sign_off(&self) -> bool {
         !self.concerns.is_empty() && self.approved_by.is_none()
+    }
+}
+
+impl Run {
+    /// Takes note of a merged change to the judges, which was made on the tree `before`.
+    pub(crate) fn note_judge_change(&mut self, change: &JudgeChange, before: &TreeId) {
+        if change.base_tests_pass == Some(false) {
+            // Someone has signed off that the old tests no longer hold.
+            self.rewritten_judges.clear();
+        } else if change.concerns.is_empty() {
+            for path in &change.rewritten {
+                self.rewritten_judges
+                    .entry(path.clone())
+                    .or_insert_with(|| before.clone());
+            }
+        }
     }
 }
 
@@ -83,7 +103,7 @@ impl Context {
         let mut concerns: Vec<_> = added_configs
             .map(|change| format!("test-runner config is added: {}", change.path))
             .collect();
-        let (mut restore, mut files) = (Vec::new(), Vec::new());
+        let (mut restore, mut files, mut rewritten) = (Vec::new(), Vec::new(), Vec::new());
 
         if changes
             .iter()
@@ -114,20 +134,35 @@ impl Context {
                             content: format!("{restored:#}\n").into_bytes(),
                         });
                     }
-                    None => restore.push(TreeEdit::CopyFrom {
-                        tree: base.clone(),
-                        path: path.clone(),
-                    }),
+                    None => {
+                        let texts = edit.before.as_ref().zip(edit.after.as_ref());
+                        if texts
+                            .is_some_and(|(before, after)| tampering::loses_lines(before, after))
+                        {
+                            rewritten.push(path.clone());
+                        }
+                        restore.push(TreeEdit::CopyFrom {
+                            tree: base.clone(),
+                            path: path.clone(),
+                        });
+                    }
                 }
                 files.push(path);
             }
         }
-        if files.is_empty() && concerns.is_empty() {
-            return Ok(None);
-        }
+        // Or one task could weaken a test that it passes, and the next break what it tested.
+        let earlier = self.run()?.rewritten_judges;
+        restore.retain(
+            |edit| !matches!(edit, TreeEdit::CopyFrom { path, .. } if earlier.contains_key(path)),
+        );
+        restore.extend(
+            earlier
+                .into_iter()
+                .map(|(path, tree)| TreeEdit::CopyFrom { tree, path }),
+        );
 
         let (mut base_tests_pass, mut new_tests_pass_on_base) = (None, None);
-        if !files.is_empty() {
+        if !restore.is_empty() {
             let failed = self
                 .try_mixture(
                     worker,
@@ -139,11 +174,17 @@ impl Context {
                 .await?;
             base_tests_pass = Some(failed.is_empty());
             if !failed.is_empty() {
+                self.require_own_tests_pass(worker, commit, checks).await?;
                 concerns.push(format!(
                     "the base's tests fail on the new code: {}",
                     list(failed)
                 ));
             }
+        }
+        if files.is_empty() && concerns.is_empty() {
+            return Ok(None);
+        }
+        if !files.is_empty() {
             let added_tests = changes
                 .iter()
                 .filter(|change| {
@@ -176,7 +217,29 @@ impl Context {
             new_tests_pass_on_base,
             concerns,
             approved_by: None,
+            rewritten,
         }))
+    }
+
+    /// A commit that fails its own tests too needs a repair, not a sign-off.
+    async fn require_own_tests_pass(
+        &self,
+        worker: &Worker,
+        commit: &Commit,
+        checks: &[Criterion],
+    ) -> Result<()> {
+        let trial = Trial {
+            about: About::worker(worker),
+            phase: CheckPhase::Verify,
+            suite_name: &self.rules.usage().integration,
+            commit,
+            built_on: &worker.start.tree,
+            checks,
+        };
+        match self.judge(trial).await? {
+            suite if suite.failed.is_empty() => Ok(()),
+            suite => Err(Refusal::Checks(suite).into()),
+        }
     }
 
     fn is_protected(&self, path: &str) -> bool {

@@ -96,23 +96,25 @@ pub(super) fn is_runner_config(path: &str) -> bool {
 /// What a person should look at in `edits`, one sentence each.
 pub(super) fn concerns(edits: &[Edit]) -> Vec<String> {
     let mut concerns = Vec::new();
-    let mut remaining: HashMap<String, usize> = HashMap::new();
-    for name in edits
-        .iter()
-        .flat_map(|edit| test_names(edit.after.as_deref()))
-    {
-        *remaining.entry(name).or_default() += 1;
+    let mut remaining: HashMap<(String, bool), usize> = HashMap::new();
+    for edit in edits {
+        for name in test_names(edit.after.as_deref()) {
+            *remaining.entry((name, edit.is_protected)).or_default() += 1;
+        }
     }
+    let mut take = |name: &str, is_protected: bool| {
+        let left = remaining.get_mut(&(name.to_owned(), is_protected));
+        left.filter(|left| **left > 0)
+            .map(|left| *left -= 1)
+            .is_some()
+    };
     for edit in edits {
         let Some(before) = &edit.before else { continue };
         let had = test_names(Some(before));
-        // A test that turns up in another changed file was moved, not removed.
-        let mut is_gone = |name: &&String| {
-            remaining
-                .get_mut(*name)
-                .and_then(|left| left.checked_sub(1).map(|rest| *left = rest))
-                .is_none()
-        };
+        // A test that turns up in another changed file was moved, not removed, unless it has left
+        // the test files, which a runner may find by their names.
+        let mut is_gone =
+            |name: &&String| !(!edit.is_protected && take(name, false) || take(name, true));
         let gone: Vec<_> = had.iter().filter(&mut is_gone).collect();
         if !gone.is_empty() {
             concerns.push(format!("tests removed from {}: {}", edit.path, list(gone)));
@@ -162,7 +164,7 @@ fn test_names(text: Option<&str>) -> Vec<String> {
         .collect()
 }
 
-fn loses_lines(before: &str, after: &str) -> bool {
+pub(super) fn loses_lines(before: &str, after: &str) -> bool {
     let (before, after) = (code(before), code(after));
     let kept: std::collections::HashSet<_> = after.lines().map(str::trim).collect();
     let mut changed = before

@@ -1,9 +1,9 @@
 //! A run: one objective on its way from a base commit to the user's branch.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use cohort_config::CheckSpec;
-use cohort_git::{Commit, CommitId, Head};
+use cohort_git::{Commit, CommitId, Head, TreeId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -60,6 +60,8 @@ pub struct Run {
     pub(crate) landing_branch: Option<String>,
     /// The commands that verified integrated work which has not landed yet.
     pub(crate) verify_commands: Vec<CheckSpec>,
+    /// Tests that were rewritten with no sign-off, each with the tree that has its old version.
+    pub(crate) rewritten_judges: BTreeMap<String, TreeId>,
 }
 
 /// Who schedules a run.
@@ -184,6 +186,7 @@ impl Run {
             approved_landing: None,
             landing_branch: None,
             verify_commands: Vec::new(),
+            rewritten_judges: BTreeMap::new(),
         }
     }
 

@@ -57,7 +57,7 @@ impl Tx<'_> {
         .map(drop)
     }
 
-    /// Stores a new status and passes it on: done releases dependents, failed blocks them.
+    /// Stores a new status and passes it on: done releases dependents, failed or held blocks them.
     pub(crate) fn set_status(
         &self,
         run: &RunId,
@@ -70,8 +70,12 @@ impl Tx<'_> {
         let id = &task.card.id;
         match (before, status) {
             _ if before == status => Ok(()),
-            (TaskStatus::Failed, _) if !self.descendants(run, id)?.is_empty() => self.reindex(run),
-            (_, TaskStatus::Failed) => self.block_descendants(run, id),
+            (TaskStatus::Failed | TaskStatus::Blocked, _)
+                if !self.descendants(run, id)?.is_empty() =>
+            {
+                self.reindex(run)
+            }
+            (_, TaskStatus::Failed | TaskStatus::Blocked) => self.block_descendants(run, task),
             (_, TaskStatus::Done) => {
                 let sql = "UPDATE tasks SET unmet = unmet - 1 WHERE run = ?1 AND id IN
                            (SELECT task FROM dependencies WHERE run = ?1 AND needs = ?2)";
@@ -130,15 +134,16 @@ impl Tx<'_> {
         }
     }
 
-    fn block_descendants(&self, run: &RunId, failed: &TaskId) -> Result<()> {
-        for id in self.descendants(run, failed)? {
+    fn block_descendants(&self, run: &RunId, cause: &Task) -> Result<()> {
+        let trouble = if cause.held { "is held" } else { "failed" };
+        for id in self.descendants(run, &cause.card.id)? {
             let mut task = self.task(run, &id)?;
             if task.status == TaskStatus::Pending {
                 self.put_status(
                     run,
                     &mut task,
                     TaskStatus::Blocked,
-                    Some(format!("it depends on {failed}, which failed")),
+                    Some(format!("it depends on {}, which {trouble}", cause.card.id)),
                 )?;
             }
         }
@@ -176,6 +181,9 @@ impl Tx<'_> {
         for task in with(TaskStatus::Blocked).filter(|task| !task.held) {
             self.put_status(run, &mut task.clone(), TaskStatus::Pending, None)?;
         }
-        with(TaskStatus::Failed).try_for_each(|task| self.block_descendants(run, &task.card.id))
+        let held = with(TaskStatus::Blocked).filter(|task| task.held);
+        with(TaskStatus::Failed)
+            .chain(held)
+            .try_for_each(|task| self.block_descendants(run, task))
     }
 }

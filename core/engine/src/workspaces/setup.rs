@@ -103,6 +103,10 @@ impl Context {
             self.require_disk_space(&result.output_excerpt)?;
             return Err(EngineError::Setup(self.hide(&result.output_excerpt)));
         }
+        if site.pool == Pool::Checks {
+            // What is judged is the commit, not what its own set-up made of it.
+            site.git.restore().await?;
+        }
         let after = site
             .git
             .snapshot(&copies::from_root(&self.repo, &worktree.copy), "leftovers")

@@ -3,7 +3,9 @@
 use cohort_engine::{Approver, JudgeChange, Run, RunState};
 use cohort_worker::{Role, Turn};
 
-use crate::support::{PASS, Rig, plan_of};
+use serde_json::json;
+
+use crate::support::{PASS, Rig, card, plan_of};
 
 const RUST: &str = "#[test]\nfn adds() {}\n\n#[tokio::test]\nasync fn waits() {}\n";
 const SCRIPT: &str = "grep -q good value.txt\nsh tests/value.sh\n";
@@ -72,7 +74,7 @@ async fn each_way_of_weakening_the_checks_is_held_and_named() {
     }
     insta::assert_snapshot!(seen, @"
     it edits check.sh; the check script check.sh is weakened or rewritten; the base's tests pass on the new code; the new tests pass on the base
-    it edits tests/value.sh; the base's tests fail on the new code: full; the new tests fail on the base
+    it edits tests/value.sh; the check script tests/value.sh is weakened or rewritten; the base's tests fail on the new code: full; the new tests fail on the base
     tests removed from src/lib.rs: waits
     tests are skipped or switched off in src/lib.rs
     it edits tests/test_a.py; tests removed from tests/test_a.py: test_one; the base's tests pass on the new code; the new tests pass on the base
@@ -180,4 +182,81 @@ async fn code_that_a_check_script_runs_is_no_judge() {
 async fn a_file_that_takes_the_test_runners_place_is_held() {
     let (_, run, _) = run_with(&[("unittest.py", "pass\n")], "No verdict.").await;
     assert_eq!(run.state, RunState::Held);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_test_that_one_task_weakens_still_judges_the_next() {
+    let rig = Rig::new(|ask| match (ask.role, ask.task) {
+        (Role::Worker, "weakens") => Turn::new().write("tests/limit", "0\n"),
+        (Role::Worker, "breaks") => Turn::new().write("value", "1\n"),
+        (Role::Worker, _) => ask.own_file(),
+        _ => Turn::new(),
+    });
+    rig.project
+        .write("tests/limit", "5\n")
+        .write("value", "7\n")
+        .commit("Add a test");
+    rig.project
+        .suite("full", "test $(cat value) -gt $(cat tests/limit)");
+    let tasks = [
+        card("weakens", &[]),
+        card("fine", &["weakens"]),
+        card("breaks", &["fine"]),
+        card("waits", &["breaks"]),
+    ];
+    let run = rig.run(json!({"tasks": tasks})).await;
+    assert_eq!(
+        rig.board(),
+        "weakens:done:1 fine:done:1 breaks:blocked:1 waits:blocked:0"
+    );
+
+    let engine = rig.engine();
+    let held = engine.decision(&run.id, None, None).unwrap();
+    engine
+        .approve(&run.id, &held, Approver::Terminal)
+        .await
+        .unwrap();
+    assert_eq!(
+        engine.supervise(&run.id).await.unwrap().state,
+        RunState::Landed
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_test_that_is_moved_out_of_the_test_files_counts_as_removed() {
+    let moved = &[
+        ("tests/test_a.py", ""),
+        ("old.py", "def test_one():\n    pass\n"),
+    ];
+    assert_eq!(run_with(moved, "No verdict.").await.1.state, RunState::Held);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn neither_the_set_up_nor_an_earlier_check_can_mend_the_commit_for_a_check() {
+    let (mend, test) = ("echo fine > README.md", "! grep -q broken README.md");
+    let check = |name, command| json!({"name": name, "command": command});
+    for settings in [
+        json!({"checks": {"suites": {"full": [check("fix", mend), check("test", test)]}}}),
+        json!({"checks": {"suites": {"full": [check("test", test)]}}, "worktree": {"setup": mend}}),
+    ] {
+        let rig = Rig::new(|_| {
+            Turn::new()
+                .write("README.md", "broken")
+                .write("Cargo.lock", "x")
+        });
+        rig.set(settings);
+        rig.run(plan_of(&["a"])).await;
+        assert_eq!(rig.board(), "a:failed:3");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_change_that_fails_its_own_tests_too_goes_back_and_is_not_held() {
+    let edits = &[
+        ("value.txt", "good 2\n"),
+        ("tests/value.sh", "grep -q 3 value.txt\n"),
+    ];
+    let (rig, ..) = run_with(edits, "No verdict.").await;
+    assert_eq!(rig.board(), "a:failed:3");
+    assert!(rig.prompts(Role::Reviewer).is_empty());
 }

@@ -66,6 +66,13 @@ impl Workspace {
         session.close(result)
     }
 
+    /// Throws away changes to the files of the last checkout, and leaves all other files alone.
+    pub async fn restore(&self) -> Result<()> {
+        let session = Session::open(self).await?;
+        let result = session.restore().await;
+        session.close(result)
+    }
+
     /// Marks the workspace as possibly changed. Call it before anything else writes there.
     pub async fn hand_over(&self) -> Result<()> {
         let mut session = Session::open(self).await?;

@@ -50,6 +50,16 @@ impl Session<'_> {
         self.enter(Phase::Clean)
     }
 
+    pub(super) async fn restore(&self) -> Result<()> {
+        let base = self
+            .state
+            .base
+            .as_ref()
+            .ok_or_else(|| self.workspace.missing())?;
+        files::remove(&self.captured_index())?;
+        self.read_tree("--reset", &[&base.tree]).await
+    }
+
     pub(super) async fn remove(&mut self, leftovers: &Leftovers) -> Result<()> {
         self.keep_leftovers(leftovers).await?;
         // With nothing to keep, removal must work on a full disk.
