@@ -53,5 +53,5 @@ pub(super) fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
         baseline,
         Target::None,
     );
-    Ok(())
+    project::clear(project)
 }

@@ -46,7 +46,7 @@ pub(super) fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
         );
         table.compare(work, cohort, (name, Seconds(total)), target);
     }
-    Ok(())
+    project::clear(project)
 }
 
 /// The seconds to merge 8 branches in the checkout, and to run the suite in a fresh worktree.

@@ -13,6 +13,7 @@ mod scale;
 mod short;
 mod start;
 mod table;
+mod wire;
 
 use std::{path::PathBuf, process::Command, time::Instant};
 

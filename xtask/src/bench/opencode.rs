@@ -68,7 +68,7 @@ pub(super) fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
         Load(ours.cohort_load),
         Load(0.01),
     );
-    Ok(())
+    project::clear(project)
 }
 
 fn under_cohort(project: &Project, model: &ScriptedModel) -> Result<Use> {

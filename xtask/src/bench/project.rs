@@ -70,6 +70,13 @@ impl Bench {
     }
 }
 
+/// Removes an enlarged project's copies side by side. On a disk that discards freed blocks,
+/// doing it one file at a time takes longer than the measurement.
+pub(super) fn clear(project: Project) -> Result<()> {
+    let remove = "find . -path '*/src/p*' -prune -print0 | xargs -0 -P 32 -n 4 rm -rf";
+    crate::run(project.sandbox.command("sh").args(["-c", remove]))
+}
+
 pub(super) fn task_id(index: usize) -> String {
     format!("t{index:05}")
 }

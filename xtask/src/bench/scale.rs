@@ -1,5 +1,7 @@
 //! Each tool and command, on a history of 1,000 and of 10,000 of everything.
 
+use std::process::Command;
+
 use anyhow::{Result, ensure};
 use cohort_testkit::Project;
 use serde_json::{Value, json};
@@ -10,6 +12,7 @@ use super::{
     median, project,
     table::{Figure::Seconds, Table, verdict},
     timed,
+    wire::Wire,
 };
 
 const SIZES: [usize; 2] = [1_000, 10_000];
@@ -27,19 +30,36 @@ enum Kind {
 
 /// Times calls on one history.
 struct Stopwatch {
+    wire: Wire,
     history: History,
     samples: Vec<(String, Kind, Vec<f64>)>,
 }
 
 pub(super) fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
-    let (small, large) = (
-        time_everything(bench, SIZES[0])?,
-        time_everything(bench, SIZES[1])?,
+    let (mut small, mut large) = (
+        Stopwatch::new(bench, SIZES[0])?,
+        Stopwatch::new(bench, SIZES[1])?,
     );
+    crate::run(&mut Command::new("sync"))?;
+    // In turns, so that a slow moment of the machine falls on both.
+    for _ in 0..21 {
+        small.look_ups();
+        large.look_ups();
+    }
+    for round in 0..3 {
+        for watch in [&mut small, &mut large] {
+            watch.one_task_each_way(round);
+            watch.readers();
+            watch.fresh_plans(bench)?;
+        }
+    }
+    small.endings();
+    large.endings();
+
     table.details +=
         "\n| Call | At 1,000 | At 10,000 | Growth | Target | Result |\n|---|---|---|---|---|---|\n";
     let mut lines = Vec::new();
-    for ((name, kind, small), (.., large)) in small.into_iter().zip(large) {
+    for ((name, kind, small), (.., large)) in small.samples.into_iter().zip(large.samples) {
         let (small, large) = (median(small), median(large));
         let growth = large / small;
         let (target, is_met) = match kind {
@@ -73,30 +93,22 @@ pub(super) fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
     Ok(())
 }
 
-fn time_everything(bench: &Bench, size: usize) -> Result<Vec<(String, Kind, Vec<f64>)>> {
-    let mut watch = Stopwatch {
-        history: History::new(bench, size)?,
-        samples: Vec::new(),
-    };
-    crate::run(&mut watch.history.project.command("sync"))?;
-    for _ in 0..15 {
-        watch.look_ups();
-    }
-    for round in 0..3 {
-        watch.one_task_each_way(round);
-        watch.readers();
-        watch.fresh_plans(bench)?;
-    }
-    watch.endings();
-    Ok(watch.samples)
-}
-
 impl Stopwatch {
+    fn new(bench: &Bench, size: usize) -> Result<Self> {
+        let history = History::new(bench, size)?;
+        Ok(Self {
+            wire: Wire::connect(&history.project)?,
+            history,
+            samples: Vec::new(),
+        })
+    }
+
     fn look_ups(&mut self) {
         let (worker, middle) = (self.history.worker.clone(), self.history.size / 2);
         let (task, log) = (project::task_id(middle), "decision-log");
         let pass =
             json!({"action": "record", "taskId": task, "reviewerId": "style", "verdict": "pass"});
+        self.tool("review_verdict record", Kind::Other, pass);
         for (name, arguments) in [
             ("worker_status of one", json!({"workerId": worker})),
             ("worker_status", json!({})),
@@ -106,7 +118,6 @@ impl Stopwatch {
                 "stream_worker_log",
                 json!({"workerId": worker, "sinceSeq": middle}),
             ),
-            ("run_wait", json!({"timeoutMs": 0})),
             (
                 "memory append",
                 json!({"action": "append", "section": log, "entry": {"decision": "One more"}}),
@@ -115,7 +126,6 @@ impl Stopwatch {
                 "memory bundle",
                 json!({"action": "bundle", "sections": [log, "task-graph"]}),
             ),
-            ("review_verdict record", pass),
             (
                 "review_verdict get",
                 json!({"action": "get", "taskId": task}),
@@ -147,8 +157,15 @@ impl Stopwatch {
             let id =
                 self.tool("spawn_worker", Kind::Other, json!({"taskId": task}))["workerId"].take();
             let worker = json!({"workerId": id});
-            self.tool("batch_status", Kind::LookUp, batch.clone());
             if way == "discard" {
+                for _ in 0..7 {
+                    self.tool(
+                        "run_wait while a worker runs",
+                        Kind::LookUp,
+                        json!({"timeoutMs": 0}),
+                    );
+                    self.tool("batch_status", Kind::LookUp, batch.clone());
+                }
                 self.tool(
                     "abort_worker",
                     Kind::Other,
@@ -201,8 +218,13 @@ impl Stopwatch {
             Kind::Other,
             json!({"action": "read", "section": "decision-log"}),
         );
+        self.tool(
+            "run_wait with the landing's summary",
+            Kind::Other,
+            json!({}),
+        );
         self.tool("run_report", Kind::Other, json!({}));
-        for words in ["status --json", "logs", "diff", "report", "doctor"] {
+        for words in ["status --json", "logs", "diff", "report"] {
             self.command(words, Kind::Other);
         }
     }
@@ -215,10 +237,10 @@ impl Stopwatch {
             ("run_start", json!({"plan": plan})),
         ] {
             let project = bench.project(1)?;
-            let mut client = project.mcp();
-            let (_, seconds) = timed(|| client.call(tool, arguments));
+            let call = json!({"name": tool, "arguments": arguments});
+            let (_, seconds) = Wire::connect(&project)?.request("tools/call", call)?;
             self.record(format!("`{tool}`"), Kind::Other, seconds);
-            let state = client.call("run_wait", json!({}))["state"].take();
+            let state = project.mcp().call("run_wait", json!({}))["state"].take();
             ensure!(state == "awaiting_plan_approval", "the run is {state}");
         }
         let project = bench.project(1)?;
@@ -254,7 +276,7 @@ impl Stopwatch {
     fn tool(&mut self, name: &str, kind: Kind, arguments: Value) -> Value {
         let (tool, words) = name.split_at(name.find(' ').unwrap_or(name.len()));
         let call = json!({"name": tool, "arguments": arguments});
-        let (mut reply, seconds) = timed(|| self.history.client.request("tools/call", call));
+        let (mut reply, seconds) = self.wire.request("tools/call", call).expect("a reply");
         let result = reply["result"]["structuredContent"].take();
         assert!(
             !result.is_null() && reply["result"]["isError"] != true,

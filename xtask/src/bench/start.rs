@@ -13,6 +13,7 @@ use super::{
         Table, Target,
     },
     timed,
+    wire::Wire,
 };
 use crate::tools::{self, Tool};
 
@@ -23,16 +24,15 @@ pub(super) fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
     let project = bench.project(3)?;
     let (mut cohort, mut node, mut memory) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..RUNS {
-        let ((reply, client), seconds) = timed(|| {
-            let mut client = project.mcp();
-            (client.request("tools/list", json!({})), client)
-        });
+        let (wire, starting) = timed(|| Wire::connect(&project));
+        let mut wire = wire?;
+        let (reply, listing) = wire.request("tools/list", json!({}))?;
         ensure!(
             !project::items(&reply["result"]["tools"]).is_empty(),
             "no tools: {reply}"
         );
-        cohort.push(seconds);
-        memory.push(Process(client.server.0.id()).peak_rss());
+        cohort.push(starting + listing);
+        memory.push(Process(wire.server.0.id()).peak_rss());
         node.push(timed(|| Ran::of(project.command(tool("node")).args(["-e", "0"])).expect(0)).1);
     }
     let baseline = ("`node -e 0`", Seconds(median(node)));
