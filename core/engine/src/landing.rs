@@ -57,7 +57,11 @@ impl Context {
                 Err(error) => return Err(EngineError::Landing(error.to_string())),
             }
         }
-        Err(EngineError::Landing("the branch kept moving, or HEAD is no longer where the run began. Approve again when it is at rest".to_owned()))
+        Err(EngineError::Landing(
+            "the branch kept moving, or HEAD is no longer where the run began. Approve again when \
+             it is at rest"
+                .to_owned(),
+        ))
     }
 
     /// Runs the landing's checks on the tip, and lands nothing.
@@ -183,7 +187,7 @@ impl Context {
             return Err(EngineError::Landing(format!(
                 "{} lacks work that this run landed earlier, and landing would bring that along. \
                  Take only the new work, with `git cherry-pick {}..{}`",
-                run.landing_branch().unwrap_or("HEAD"),
+                run.landing_name(),
                 earlier.tip.short(),
                 run.integration_branch()
             )));
@@ -194,16 +198,14 @@ impl Context {
         if self.repo.is_ancestor(&run.tip.id, &head.id).await? {
             return Ok(head.clone());
         }
-        let (name, kept_on) = (
-            run.landing_branch().unwrap_or("HEAD"),
-            run.integration_branch(),
-        );
+        let (name, kept_on) = (run.landing_name(), run.integration_branch());
         // Merging would bring back the very commits that the user took out.
         if run.landing_branch() == run.base_branch.as_deref()
             && !self.repo.is_ancestor(&run.base.id, &head.id).await?
         {
             return Err(EngineError::Landing(format!(
-                "{name} no longer has the commit that the run started from. Take the work over yourself, with `git cherry-pick {}..{kept_on}`",
+                "{name} no longer has the commit that the run started from. Take the work over \
+                 yourself, with `git cherry-pick {}..{kept_on}`",
                 run.base.id.short()
             )));
         }

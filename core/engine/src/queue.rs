@@ -208,7 +208,8 @@ impl Context {
         Ok(true)
     }
 
-    /// Moves the integration branch to the run's tip, by compare-and-swap. The caller holds the queue's lock.
+    /// Moves the integration branch to the run's tip, by compare-and-swap. The caller holds the
+    /// queue's lock.
     pub(crate) async fn move_branch(&self, run: &Run) -> Result<()> {
         if run.branch_at.as_ref() == Some(&run.tip.id) {
             return Ok(());

@@ -43,7 +43,8 @@ const MANIFESTS: [&str; 17] = [
 #[derive(Default, Serialize, Deserialize)]
 struct Receipt {
     inputs: String,
-    /// Files that it made and git does not ignore. They are nobody's change, and a reset removes them.
+    /// Files that it made and git does not ignore. They are nobody's change, and a reset removes
+    /// them.
     litter: Vec<String>,
 }
 

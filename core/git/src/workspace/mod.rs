@@ -35,7 +35,8 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// Names a workspace, touching nothing. Both paths are absolute; agents must not write `private_dir`.
+    /// Names a workspace, touching nothing. Both paths are absolute; agents must not write
+    /// `private_dir`.
     pub fn new(repo: Repo, directory: PathBuf, private_dir: PathBuf) -> Self {
         Self {
             repo,
@@ -57,7 +58,8 @@ impl Workspace {
         &self.directory
     }
 
-    /// Creates or resets the workspace to hold exactly `commit`, plus any ignored files that it had.
+    /// Creates or resets the workspace to hold exactly `commit`, plus any ignored files that it
+    /// had.
     ///
     /// Without a [`Self::hand_over`] since the last checkout, only the difference is written.
     pub async fn checkout(&self, commit: &Commit, leftovers: Leftovers) -> Result<()> {

@@ -121,7 +121,8 @@ impl Session<'_> {
             files::remove(self.directory)?;
             fs::create_dir_all(self.directory).at(self.directory)?;
         }
-        // It knows the files that the agent wrote, so those that the new commit has keep their times.
+        // It knows the files that the agent wrote, so those that the new commit has keep their
+        // times.
         if self.captured_index().exists() {
             fs::rename(self.captured_index(), self.index()).at(&self.home)?;
             // Renaming does nothing when both names are links to one file.
