@@ -19,11 +19,15 @@ const MAX_DEPTH: usize = 64;
 const VALUE_BYTES: usize = 32;
 /// A document may expand, through aliases, to this many times its size limit.
 const MAX_EXPANSION: usize = 4;
+/// A small one gets less, so that a few lines of aliases cannot take much memory.
+const EXPANSION_ALLOWANCE: usize = 4 << 20;
+const EXPANSION_PER_BYTE: usize = 64;
 
 pub(crate) fn tree(text: &str, origin: &str, max_mib: usize) -> Result<Node, ConfigError> {
     check_size(text.len(), origin, max_mib)?;
     let text = without_bom(text);
-    let max_bytes = (max_mib * MAX_EXPANSION) << 20;
+    let for_its_size = EXPANSION_ALLOWANCE + text.len() * EXPANSION_PER_BYTE;
+    let max_bytes = for_its_size.min((max_mib * MAX_EXPANSION) << 20);
     // JSON has its own parser because YAML's rejects escaped emoji and very long keys.
     let mut json = serde_json::Deserializer::from_str(text);
     let mut node = match Builder::new(&Usage::new(max_bytes)).deserialize(&mut json) {
