@@ -178,8 +178,9 @@ impl Context {
 
     /// What the user's branch should move to: the tip, or its merge with a branch that has moved.
     async fn candidate(&self, run: &Run, head: &Commit) -> Result<Commit> {
-        // Work that landed on another branch, or that the user has taken out, must not come along.
+        // The base must not get work that landed on another branch, or that the user has taken out.
         if let Some(earlier) = &run.landed
+            && run.landing_branch() == run.base_branch.as_deref()
             && !self.repo.is_ancestor(&earlier.tip, &head.id).await?
             && !self.repo.is_ancestor(&earlier.tip, &run.base.id).await?
             && self.repo.is_ancestor(&earlier.tip, &run.tip.id).await?

@@ -283,10 +283,10 @@ fn a_live_run_is_followed_paused_and_cancelled_from_another_terminal() {
     assert_snapshot!(transcript(&project, &["status"]), @r"
     RUN is running
       Tasks     0 of 2 done, 1 active, 1 pending
-      Cost      none recorded
+      Cost      unknown
 
     Active
-      one  working Ns       -  Thinking.
+      one  working Ns unknown  Thinking.
 
     Pending
       two  Add two
