@@ -25,6 +25,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 pub(crate) use events::About;
 pub use events::EventFilter;
+pub(crate) use slots::Slot;
 pub use watch::Changes;
 
 use crate::{EngineError, Result};

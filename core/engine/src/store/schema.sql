@@ -56,6 +56,32 @@ CREATE INDEX busy_workers ON workers (seq) WHERE busy;
 CREATE INDEX queued_workers ON workers (run) WHERE queued;
 CREATE INDEX reserving_workers ON workers (run) WHERE reserved;
 
+-- How many tasks have each status and workers each state, so that no look counts them anew.
+CREATE TABLE counts (
+    run  TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    n    INTEGER NOT NULL,
+    PRIMARY KEY (run, kind, name)
+) WITHOUT ROWID;
+CREATE TRIGGER task_added AFTER INSERT ON tasks BEGIN
+    INSERT INTO counts VALUES (new.run, 'task', new.status, 1) ON CONFLICT DO UPDATE SET n = n + 1;
+END;
+CREATE TRIGGER task_moved AFTER UPDATE OF status ON tasks WHEN old.status != new.status BEGIN
+    UPDATE counts SET n = n - 1 WHERE (run, kind, name) = (old.run, 'task', old.status);
+    INSERT INTO counts VALUES (new.run, 'task', new.status, 1) ON CONFLICT DO UPDATE SET n = n + 1;
+END;
+CREATE TRIGGER task_removed AFTER DELETE ON tasks BEGIN
+    UPDATE counts SET n = n - 1 WHERE (run, kind, name) = (old.run, 'task', old.status);
+END;
+CREATE TRIGGER worker_added AFTER INSERT ON workers BEGIN
+    INSERT INTO counts VALUES (new.run, 'worker', new.state, 1) ON CONFLICT DO UPDATE SET n = n + 1;
+END;
+CREATE TRIGGER worker_moved AFTER UPDATE OF state ON workers WHEN old.state != new.state BEGIN
+    UPDATE counts SET n = n - 1 WHERE (run, kind, name) = (old.run, 'worker', old.state);
+    INSERT INTO counts VALUES (new.run, 'worker', new.state, 1) ON CONFLICT DO UPDATE SET n = n + 1;
+END;
+
 CREATE TABLE events (
     seq        INTEGER PRIMARY KEY,
     run        TEXT NOT NULL,
@@ -100,7 +126,7 @@ CREATE TABLE slots (
     slot     INTEGER PRIMARY KEY,
     worker   TEXT,
     pinned   INTEGER NOT NULL DEFAULT 0, -- no other worker may take it
-    prepared INTEGER NOT NULL DEFAULT 0  -- reset ahead of need
+    prepared TEXT                        -- the commit that it was reset to ahead of need
 );
 
 CREATE TABLE batches (

@@ -1,5 +1,6 @@
 //! Which worker has which agent workspace.
 
+use cohort_git::CommitId;
 use cohort_worker::WorkerId;
 
 use super::{Tx, Word};
@@ -10,8 +11,8 @@ pub(crate) struct Slot {
     pub(crate) worker: Option<WorkerId>,
     /// Whether it is closed to other workers.
     pub(crate) is_pinned: bool,
-    /// Whether it has been reset since its last worker left.
-    pub(crate) is_prepared: bool,
+    /// The commit that it has been reset to since its last worker left.
+    pub(crate) prepared: Option<CommitId>,
 }
 
 impl Tx<'_> {
@@ -24,7 +25,7 @@ impl Tx<'_> {
                     index: row.get(0)?,
                     worker: row.get::<_, Option<Word<_>>>(1)?.map(|Word(id)| id),
                     is_pinned: row.get(2)?,
-                    is_prepared: row.get(3)?,
+                    prepared: row.get::<_, Option<Word<_>>>(3)?.map(|Word(id)| id),
                 })
             },
         )
@@ -52,7 +53,7 @@ impl Tx<'_> {
 
     pub(crate) fn pin_slot(&self, index: u32, worker: &WorkerId) -> Result<()> {
         self.execute(
-            "REPLACE INTO slots VALUES (?1, ?2, 1, 0)",
+            "REPLACE INTO slots VALUES (?1, ?2, 1, NULL)",
             (index, worker.as_str()),
         )
         .map(drop)
@@ -75,10 +76,10 @@ impl Tx<'_> {
         .map(drop)
     }
 
-    pub(crate) fn mark_slot_prepared(&self, index: u32, is_prepared: bool) -> Result<()> {
+    pub(crate) fn mark_slot_prepared(&self, index: u32, at: Option<&CommitId>) -> Result<()> {
         self.execute(
             "UPDATE slots SET prepared = ?2 WHERE slot = ?1 AND worker IS NULL",
-            (index, is_prepared),
+            (index, at.map(CommitId::as_str)),
         )
         .map(drop)
     }

@@ -120,7 +120,7 @@ impl Tx<'_> {
     }
 
     pub(crate) fn task_counts(&self, run: &RunId) -> Result<TaskCounts> {
-        let sql = "SELECT status, count(*) FROM tasks WHERE run = ?1 GROUP BY status";
+        let sql = "SELECT name, n FROM counts WHERE run = ?1 AND kind = 'task'";
         let groups = self.rows(sql, [run.as_str()], |row| {
             Ok((row.get(0)?, row.get::<_, u32>(1)? as usize))
         })?;

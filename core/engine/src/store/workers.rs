@@ -36,7 +36,7 @@ impl Tx<'_> {
     }
 
     pub(crate) fn worker_counts(&self, run: &RunId) -> Result<Vec<(StateName, u32)>> {
-        let sql = "SELECT state, count(*) FROM workers WHERE run = ?1 GROUP BY state";
+        let sql = "SELECT name, n FROM counts WHERE run = ?1 AND kind = 'worker' AND n > 0";
         self.rows(sql, [run.as_str()], |row| {
             Ok((row.get::<_, Word<_>>(0)?.0, row.get(1)?))
         })

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use cohort_git::{Commit, GitError, Signing};
 use cohort_worker::WorkerId;
 
-use super::{Site, copies};
+use super::{Site, copies, spares::nearest_free};
 use crate::{
     Engine, EngineError, Mode, Result, RunState, State, Worker,
     context::Context,
@@ -90,10 +90,7 @@ impl Context {
             },
             None => None,
         };
-        let free = slots
-            .iter()
-            .filter(|slot| slot.worker.is_none())
-            .min_by_key(|slot| !slot.is_prepared);
+        let free = nearest_free(&slots, &tx.worker(id)?.start.id);
         let borrowable = slots
             .iter()
             .find(|slot| !slot.is_pinned)
@@ -131,7 +128,7 @@ impl Context {
         Ok(false)
     }
 
-    fn pool_size(&self) -> usize {
+    pub(super) fn pool_size(&self) -> usize {
         self.engine
             .config()
             .orchestrator
@@ -235,45 +232,5 @@ impl Context {
             }
         }
         Ok(())
-    }
-
-    /// Picks a workspace to reset ahead of need, if there is no ready one to spare.
-    pub(crate) fn pick_spare(&self) -> Result<Option<u32>> {
-        let pick = |tx: &Tx| {
-            let slots = tx.slots()?;
-            let free = || slots.iter().filter(|slot| slot.worker.is_none());
-            let wants_another = free().next().is_none() && slots.len() < self.pool_size();
-            Ok((
-                free().find(|slot| !slot.is_prepared).map(|slot| slot.index),
-                wants_another,
-            ))
-        };
-        if self.store.read(pick)? == (None, false) {
-            return Ok(None);
-        }
-        self.store.write_quietly(|tx| match pick(tx)? {
-            (None, true) => tx.add_slot().map(Some),
-            (spare, _) => Ok(spare),
-        })
-    }
-
-    /// Does the slow part of a reset now, so that the next task only has the difference to write.
-    pub(crate) async fn prepare_spare(&self, slot: u32) -> Result<()> {
-        let outcome = async {
-            self.engine.sandboxes(&self.repo)?;
-            let _alone = self.locks().take(Guarded::AgentWorkspace(slot)).await?;
-            if !self.store.read(|tx| tx.is_slot_free(slot))? {
-                return Ok(());
-            }
-            let (site, tip) = (self.site(Pool::Agents, slot), self.run()?.tip);
-            site.reset(&tip).await?;
-            let furnished = self.furnish(self.about(), &site, &tip).await;
-            copies::remove_files(&site, &self.rules.worktree().copy);
-            furnished
-        };
-        // A failure is not reported here: it comes up again for the task that takes the workspace.
-        let _: Result<()> = outcome.await;
-        self.store
-            .write_quietly(|tx| tx.mark_slot_prepared(slot, true))
     }
 }

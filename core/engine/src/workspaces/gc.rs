@@ -129,7 +129,7 @@ impl Engine {
                     }
                     tx.free_slot(holder)?;
                 }
-                tx.mark_slot_prepared(index, false).map(|()| true)
+                tx.mark_slot_prepared(index, None).map(|()| true)
             })?;
         if is_idle {
             self.site(repo, pool, index, &self.config().orchestrator.worktree.copy)

@@ -6,6 +6,7 @@ mod gc;
 mod ports;
 mod python;
 mod setup;
+mod spares;
 
 use std::{collections::BTreeMap, fs, path::PathBuf};
 
