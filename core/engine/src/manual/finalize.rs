@@ -1,6 +1,6 @@
 //! Verifying, merging and discarding one worker on request.
 
-use std::time::Duration;
+use std::{slice, time::Duration};
 
 use cohort_checks::SuiteResult;
 use cohort_config::CheckSpec;
@@ -87,7 +87,9 @@ impl Engine {
             }
         }
         let regression = Some(&*context.rules.usage().regression).filter(|name| !name.is_empty());
-        context.submit(&worker, regression).await??;
+        for outcome in context.submit(slice::from_ref(&worker), regression).await? {
+            outcome?;
+        }
         drop(lock);
         let merged = match context.await_queue(id).await? {
             Ok(commit) => commit,

@@ -62,7 +62,7 @@ impl Engine {
             )));
         }
 
-        let (mut submitted, mut not_verified) = (Vec::new(), Vec::new());
+        let (mut verified, mut not_verified, mut locks) = (Vec::new(), Vec::new(), Vec::new());
         for (task, worker) in found
             .into_iter()
             .filter(|(task, _)| task.status != TaskStatus::Done)
@@ -72,16 +72,20 @@ impl Engine {
                 not_verified.push(task.card.id);
                 continue;
             };
-            let (_, worker, _lock) = self.take_worker(&worker.id, "merge").await?;
-            match context.submit(&worker, suite).await? {
-                Err(Refusal::Unverified) => not_verified.push(task.card.id),
-                outcome => submitted.push((worker, outcome)),
-            }
+            let (_, worker, lock) = self.take_worker(&worker.id, "merge").await?;
+            verified.push(worker);
+            locks.push(lock);
         }
+        let submitted = context.submit(&verified, suite).await?;
+        drop(locks);
         let mut merges = Vec::new();
-        for (worker, outcome) in submitted {
+        for (worker, outcome) in verified.into_iter().zip(submitted) {
             let outcome = match outcome {
                 Ok(()) => context.await_queue(&worker.id).await?,
+                Err(Refusal::Unverified) => {
+                    not_verified.push(worker.task);
+                    continue;
+                }
                 Err(refusal) => Err(refusal),
             };
             merges.push(TaskMerge {

@@ -2,22 +2,26 @@
 
 use cohort_git::{Commit, CommitId};
 use cohort_worker::WorkerId;
+use futures::future::join_all;
 
 use crate::{
     EngineError, Refusal, Result, State, Worker, context::Context, locks::Guarded,
-    record::QueuePlace,
+    record::QueuePlace, store::Tx,
 };
 
 impl Context {
-    /// Queues a worker if its files are still the ones that passed. The caller holds its lock.
+    /// Queues, in order, each worker whose files are still the ones that passed. The caller holds
+    /// their locks.
     pub(super) async fn submit(
         &self,
-        worker: &Worker,
+        workers: &[Worker],
         further_suite: Option<&str>,
-    ) -> Result<Result<(), Refusal>> {
+    ) -> Result<Vec<Result<(), Refusal>>> {
         self.require_approved_suites()?;
-        self.save(&worker.id).await?;
-        self.store.write(|tx| {
+        for saved in join_all(workers.iter().map(|worker| self.save(&worker.id))).await {
+            saved?;
+        }
+        let offer = |tx: &Tx, worker: &Worker| {
             let (worker, task) = (tx.worker(&worker.id)?, tx.task(&self.id, &worker.task)?);
             // It may have been merged for another caller, who had queued it before.
             if matches!(worker.state, State::Merged(_)) {
@@ -29,7 +33,9 @@ impl Context {
                     .map(Ok),
                 Err(refusal) => Ok(Err(refusal)),
             }
-        })
+        };
+        self.store
+            .write(|tx| workers.iter().map(|worker| offer(tx, worker)).collect())
     }
 
     /// Works the queue until it has dealt with this worker.
