@@ -89,8 +89,13 @@ impl<'a> Session<'a> {
         self.state.phase = phase;
         let draft = self.home.join("state.new");
         let json = serde_json::to_vec(&self.state).expect("the state is plain data");
+        let path = self.home.join("state.json");
+        // Replacing a file makes some file systems write it out, which costs far more than a read.
+        if fs::read(&path).is_ok_and(|stored| stored == json) {
+            return Ok(());
+        }
         fs::write(&draft, json)
-            .and_then(|()| fs::rename(&draft, self.home.join("state.json")))
+            .and_then(|()| fs::rename(&draft, path))
             .at(&draft)
     }
 
