@@ -110,9 +110,16 @@ fn alone(project: &Project, model: &ScriptedModel) -> Result<Use> {
     watch(&mut server, model, 2 * WORKERS)
 }
 
-/// Starts a program with OpenCode's built-in catalog of models, which the sandbox would replace.
+/// Starts a program with OpenCode's built-in catalog of models, which the sandbox would replace,
+/// and without the sandbox's keys for other agents.
 fn start(command: &mut Command) -> Result<Background> {
-    let command = command.env_remove("OPENCODE_MODELS_PATH");
+    for name in [
+        "OPENCODE_MODELS_PATH",
+        "ANTHROPIC_API_KEY",
+        "GEMINI_API_KEY",
+    ] {
+        command.env_remove(name);
+    }
     Ok(Background(command.stderr(Stdio::null()).spawn()?))
 }
 

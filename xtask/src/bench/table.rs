@@ -45,6 +45,7 @@ impl Table {
                 format!("{:.2}x", gain.recip()),
                 Some((format!("within {most}x"), gain.recip() <= most)),
             ),
+            Target::None if gain < 1.0 => (format!("{:.2}x", gain.recip()), None),
             Target::None => (format!("{gain:.2}x less"), None),
         };
         let baseline = format!("{name}: {baseline}");
