@@ -11,5 +11,6 @@ mod recovery;
 mod red_base;
 mod reviews;
 mod secrets;
+mod stored;
 mod support;
 mod validation;
