@@ -32,8 +32,10 @@ fn a_running_worker_is_stopped_at_the_hard_cap_though_nobody_polls() {
 
 #[test]
 fn every_answer_gives_the_same_spend_and_tier() {
-    let model = ScriptedModel::steps([Response::say("Done.").usage(5_000, 1_665_000)]);
+    // Within the model's context. Past it OpenCode compacts and calls again, racing the abort.
+    let model = ScriptedModel::steps([Response::say("Done.").usage(5_000, 101_000)]);
     let project = opencode_project(&model);
+    project.configure("orchestrator", json!({"budget": {"hardCapUsd": 1}}));
     let mut host = project.mcp();
     host.submit(&[&writer("a"), &writer("b")]);
     let worker = host.spawn(&writer("a"));
@@ -43,12 +45,12 @@ fn every_answer_gives_the_same_spend_and_tier() {
 
     let (report, status) = (host.call("run_report", json!({})), host.status(&worker));
 
-    let budget = json!({"tier": "hard", "committedUsd": 24.99, "reservedUsd": 0.0});
+    let budget = json!({"tier": "hard", "committedUsd": 1.53, "reservedUsd": 0.0});
     assert_eq!(status["budget"], budget);
-    assert_eq!(status["worker"]["costUsd"], 24.99);
-    assert_eq!(report["summary"]["cost"]["committedUsd"], 24.99);
+    assert_eq!(status["worker"]["costUsd"], 1.53);
+    assert_eq!(report["summary"]["cost"]["committedUsd"], 1.53);
     assert_eq!(report["summary"]["cost"]["tier"], "hard");
-    assert_names(&report["markdown"], &["$24.99"]);
+    assert_names(&report["markdown"], &["$1.53"]);
     let batch = host.next_batch();
     assert_eq!(batch["tasks"], json!([]));
     assert_eq!(batch["reason"], "budget hard cap");
