@@ -7,6 +7,7 @@ mod atomic;
 mod backend;
 #[cfg(feature = "command")]
 mod command;
+mod commit;
 pub mod conformance;
 mod error;
 mod event;
@@ -34,6 +35,7 @@ pub use async_trait::async_trait;
 pub use backend::{Backend, ModelInfo, Price};
 #[cfg(feature = "command")]
 pub use command::CommandBackend;
+pub use commit::{Commit, CommitId, InvalidObjectId, TreeId};
 pub use error::BackendError;
 pub use event::{Event, EventSink, Usage};
 pub use ids::{InvalidId, SessionId, TaskId, WorkerId};

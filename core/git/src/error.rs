@@ -72,6 +72,8 @@ pub enum GitError {
         text: String,
         expected: &'static str,
     },
+    #[error(transparent)]
+    ObjectId(#[from] cohort_worker::InvalidObjectId),
     #[error("`git {command}` did not finish in {seconds} s")]
     TimedOut { command: String, seconds: u64 },
     #[error("`git {command}` failed: {message}")]

@@ -14,8 +14,8 @@ mod runner;
 mod trees;
 mod workspace;
 
+pub use cohort_worker::{Commit, CommitId, TreeId};
 pub use error::GitError;
-pub use ids::{Commit, CommitId, TreeId};
 pub use land::LandingTarget;
 pub use no_push::no_push_env;
 pub use repo::{Head, Merge, Repo, Signing, find_root};

@@ -224,7 +224,7 @@ impl Repo {
             .input(updates)
             .run()
             .await?;
-        self.git("write-tree").index(&index).line().await?.parse()
+        Ok(self.git("write-tree").index(&index).line().await?.parse()?)
     }
 
     /// A digest of the files with these names, in the root and in [`Self::prefix`].

@@ -122,7 +122,7 @@ impl Session<'_> {
                 update().run().await?;
             }
         }
-        self.git(&root, index, "write-tree").line().await?.parse()
+        Ok(self.git(&root, index, "write-tree").line().await?.parse()?)
     }
 
     /// Splits listed paths into files to store, and index entries to set before listing again.

@@ -122,7 +122,7 @@ impl Rescue<'_> {
             .input(pack)
             .run()
             .await?;
-        tips.iter().map(|tip| tip.parse()).collect()
+        tips.iter().map(|tip| Ok(tip.parse()?)).collect()
     }
 
     /// If any commit touches an excluded path, rewrites them all without it. Maps old ids to new.
