@@ -1,10 +1,10 @@
 //! A runner that fails a check at its first failing command, and shows each command that it runs.
 
-use std::{env, time::Duration};
+use std::{env, sync::Arc, time::Duration};
 
 use cohort_checks::{
-    Check, CheckError, CheckRunner, Confinement, Execution, Place, ShellRunner, Supervisor,
-    async_trait, run_check,
+    Check, CheckError, CheckRunner, Execution, LocalLauncher, Place, ShellRunner, async_trait,
+    run_check,
 };
 
 struct StrictShell;
@@ -25,7 +25,7 @@ async fn main() -> Result<(), CheckError> {
     let place = Place {
         directory: env::temp_dir(),
         env: [].into(),
-        supervisor: Supervisor::new(env::vars().collect(), Confinement::default()),
+        launcher: Arc::new(LocalLauncher::new(env::vars())),
     };
     let check = Check {
         name: "careless".into(),

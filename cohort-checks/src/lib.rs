@@ -6,7 +6,7 @@ mod shell;
 mod suite;
 
 pub use async_trait::async_trait;
-pub use cohort_process::{Confinement, Supervisor, Tail};
+pub use cohort_worker::{Command, Launcher, LocalLauncher, Tail, clock};
 pub use result::{CheckResult, SuiteResult};
 pub use runner::{CheckError, CheckRunner, EXCERPT_BYTES, Ending, Execution, Place};
 pub use shell::ShellRunner;

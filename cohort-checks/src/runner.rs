@@ -1,9 +1,9 @@
 //! The extension point: how one try of a check is run.
 
-use std::{collections::BTreeMap, error::Error, fmt, io, path::PathBuf};
+use std::{collections::BTreeMap, error::Error, fmt, io, path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
-use cohort_process::{Supervisor, Tail};
+use cohort_worker::{Launcher, Tail};
 
 use crate::Check;
 
@@ -14,7 +14,7 @@ pub const EXCERPT_BYTES: usize = 4000;
 /// [`run_check`](crate::run_check).
 #[async_trait]
 pub trait CheckRunner: Send + Sync {
-    /// Runs the command once, for no longer than its timeout.
+    /// Runs the command once, for no longer than its timeout as [`clock`](crate::clock) counts it.
     ///
     /// Nothing that it started may be left running when the future completes or is dropped.
     /// A command that fails is an `Ok`.
@@ -26,10 +26,10 @@ pub trait CheckRunner: Send + Sync {
 pub struct Place {
     /// The working directory.
     pub directory: PathBuf,
-    /// Variables to set on top of the supervisor's.
+    /// Variables to set on top of the launcher's.
     pub env: BTreeMap<String, String>,
     /// Starts supervised, confined processes.
-    pub supervisor: Supervisor,
+    pub launcher: Arc<dyn Launcher>,
 }
 
 impl fmt::Debug for Place {

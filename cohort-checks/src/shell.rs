@@ -3,9 +3,8 @@
 use std::{io, pin::pin, time::Duration};
 
 use async_trait::async_trait;
-use cohort_process::Tail;
-use cohort_worker::{Command, Process};
-use tokio::time::timeout;
+use cohort_worker::{Command, Process, Tail, clock::timeout};
+use tokio::io::AsyncReadExt;
 
 use crate::{Check, CheckError, CheckRunner, EXCERPT_BYTES, Ending, Execution, Place};
 
@@ -29,14 +28,19 @@ impl CheckRunner for ShellRunner {
 }
 
 async fn execute(check: &Check, place: &Place) -> io::Result<Execution> {
-    let (mut pipe, process) = place.supervisor.launch_merged(&Command {
+    // One pipe keeps output and errors in order. On the same line, so that line numbers hold.
+    let script = format!("exec </dev/null 2>&1; {}", check.command);
+    let launched = place.launcher.launch(&Command {
         program: "/bin/sh".into(),
-        args: vec!["-c".into(), check.command.clone()],
+        args: vec!["-c".into(), script],
         directory: place.directory.clone(),
         env: place.env.clone(),
     })?;
+    drop(launched.stdin);
+    // A syntax error in the first line comes before the redirection.
+    let mut pipe = launched.stdout.chain(launched.stderr);
     let mut output = Tail::new(EXCERPT_BYTES);
-    let mut ended = pin!(end_within(check.timeout, &process));
+    let mut ended = pin!(end_within(check.timeout, &*launched.process));
     let ending = tokio::select! {
         ending = &mut ended => ending?,
         read = output.read_from(&mut pipe) => {
@@ -50,8 +54,8 @@ async fn execute(check: &Check, place: &Place) -> io::Result<Execution> {
     Ok(Execution { ending, output })
 }
 
-async fn end_within(limit: Duration, process: &impl Process) -> io::Result<Ending> {
-    let Ok(exit) = timeout(limit, process.wait()).await else {
+async fn end_within(limit: Duration, process: &dyn Process) -> io::Result<Ending> {
+    let Some(exit) = timeout(limit, process.wait()).await else {
         process.stop().await;
         return Ok(Ending::TimedOut);
     };

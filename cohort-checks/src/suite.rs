@@ -1,10 +1,12 @@
 //! Checks, suites, and running them.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use cohort_worker::clock::Stopwatch;
 
 use crate::{CheckError, CheckResult, CheckRunner, Ending, Place, SuiteResult};
 
-/// A command that judges a tree by its exit code.
+/// A command that passes or fails a tree by its exit code.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Check {
     /// Names it in results.
@@ -33,7 +35,7 @@ pub async fn run_check(
     check: &Check,
     place: &Place,
 ) -> Result<CheckResult, CheckError> {
-    let started = Instant::now();
+    let started = Stopwatch::start();
     let mut retries = 0;
     loop {
         let execution = runner.run(check, place).await?;

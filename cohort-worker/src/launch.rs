@@ -42,6 +42,12 @@ pub trait Launcher: Send + Sync {
 
     /// The value of a variable in the environment that launched processes inherit.
     fn var(&self, name: &str) -> Option<String>;
+
+    /// Whether launched processes can write only where Cohort allows. If not, a backend leaves
+    /// its agent's own sandbox on.
+    fn confines(&self) -> bool {
+        false
+    }
 }
 
 /// A program to start.
@@ -49,9 +55,9 @@ pub trait Launcher: Send + Sync {
 pub struct Command {
     /// A path, or a name to find on `PATH`.
     pub program: String,
-    /// Its arguments.
+    /// Passed as they are, with no shell.
     pub args: Vec<String>,
-    /// Its working directory.
+    /// The working directory, which must exist.
     pub directory: PathBuf,
     /// Variables to set on top of the inherited environment.
     pub env: BTreeMap<String, String>,

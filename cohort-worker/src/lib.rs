@@ -5,6 +5,7 @@ mod acp;
 mod agent;
 mod atomic;
 mod backend;
+pub mod clock;
 #[cfg(feature = "command")]
 mod command;
 mod commit;
@@ -22,7 +23,9 @@ mod output;
 mod own_files;
 mod scripted;
 mod session;
+pub mod spawn;
 mod state;
+mod tail;
 mod turns;
 
 #[cfg(feature = "acp")]
@@ -40,6 +43,7 @@ pub use error::BackendError;
 pub use event::{Event, EventSink, Usage};
 pub use ids::{InvalidId, SessionId, TaskId, WorkerId};
 pub use launch::{Access, Command, Exit, Host, Launched, Launcher, Process};
+pub use local::LocalLauncher;
 #[cfg(feature = "opencode")]
 pub use opencode::{
     CompatibleModel, CompatibleProvider, ModelLimits, OpenCodeBackend, OpenCodeOptions,
@@ -47,4 +51,5 @@ pub use opencode::{
 pub use scripted::{ScriptedBackend, Turn};
 pub use session::{Prompt, Reply, Role, Session, SessionSpec, SessionStatus};
 pub use state::{Failure, FailureKind, IllegalTransition, StateName, WorkerState};
+pub use tail::Tail;
 pub use turns::{RunningTurn, Turns};

@@ -1,19 +1,19 @@
 //! Real commands in a scratch folder.
 
-use std::{env, time::Duration};
+use std::{env, sync::Arc, time::Duration};
 
-use cohort_checks::{Check, Confinement, Place, Supervisor};
+use cohort_checks::{Check, LocalLauncher, Place};
 use tempfile::TempDir;
 
 mod shell;
 mod suite;
 
 fn place(folder: &TempDir) -> Place {
-    let env = [("PATH".into(), env::var("PATH").unwrap())].into();
+    let env = [("PATH", env::var("PATH").unwrap())];
     Place {
         directory: folder.path().into(),
         env: [("KEY".into(), "s3cret".into())].into(),
-        supervisor: Supervisor::new(env, Confinement::default()),
+        launcher: Arc::new(LocalLauncher::new(env)),
     }
 }
 

@@ -12,14 +12,30 @@ async fn run(check: Check) -> CheckResult {
 }
 
 async fn is_running(pid: &str) -> bool {
-    run(check("probe", &format!("kill -0 {pid}"))).await.passed
+    run(check(
+        "probe",
+        &format!("kill -0 {0} && ! grep -s ') Z ' /proc/{0}/stat", pid.trim()),
+    ))
+    .await
+    .passed
+}
+
+async fn ends(pid: &str) {
+    let ended = async {
+        while is_running(pid).await {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), ended)
+        .await
+        .unwrap();
 }
 
 #[tokio::test]
 async fn input_is_closed_and_output_keeps_its_order() {
     let result = run(check(
         "mixed",
-        r"cat; echo 1; echo 2 >&2; printf '$KEY=%s\377' $KEY",
+        r"cat; test -p /dev/stdin && echo piped; echo 1; echo 2 >&2; printf '$KEY=%s\377' $KEY",
     ))
     .await;
     assert_eq!(result.output_excerpt, "1\n2\n$KEY=s3cret\u{fffd}");
@@ -42,7 +58,13 @@ async fn the_excerpt_is_the_true_end_of_a_flood() {
 async fn a_background_child_neither_delays_nor_outlives_a_pass() {
     let result = run(check("server", "sleep 6000 & echo $!")).await;
     assert!(result.passed);
-    assert!(!is_running(&result.output_excerpt).await);
+    ends(&result.output_excerpt).await;
+}
+
+#[tokio::test]
+async fn a_syntax_error_is_shown() {
+    let result = run(check("broken", "echo )")).await;
+    assert!(!result.passed && result.output_excerpt.contains("yntax error"));
 }
 
 #[tokio::test]
@@ -97,14 +119,7 @@ async fn dropping_the_future_ends_the_command() {
         result = run_check(&ShellRunner, &check, &place) => panic!("it ended: {result:?}"),
         pid = started => pid,
     };
-    let ended = async {
-        while is_running(&pid).await {
-            pause().await;
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(60), ended)
-        .await
-        .unwrap();
+    ends(&pid).await;
 }
 
 #[tokio::test]

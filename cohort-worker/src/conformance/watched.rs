@@ -58,6 +58,10 @@ impl Launcher for Watched {
         })
     }
 
+    fn confines(&self) -> bool {
+        self.inner.confines()
+    }
+
     fn var(&self, name: &str) -> Option<String> {
         self.inner.var(name)
     }

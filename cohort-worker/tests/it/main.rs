@@ -3,6 +3,7 @@
 #[cfg(feature = "acp")]
 mod acp;
 mod agent_files;
+mod clock;
 #[cfg(feature = "command")]
 mod command;
 #[cfg(feature = "opencode")]
@@ -10,3 +11,4 @@ mod opencode;
 mod scripted;
 mod state;
 mod support;
+mod tail;

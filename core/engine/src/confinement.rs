@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cohort_git::Repo;
-use cohort_process::{Confinement, Supervisor};
+use cohort_process::{Confinement, SandboxLauncher};
 use cohort_worker::{Access, Host};
 
 use crate::{Engine, Result, layout::Pool, workspaces::venv_bound_to};
@@ -25,12 +25,12 @@ const REDIRECTING: [&str; 9] = [
 ];
 
 pub(crate) struct Sandboxes {
-    by_pool: [Supervisor; 3],
+    by_pool: [SandboxLauncher; 3],
     scratch: std::path::PathBuf,
 }
 
 impl Sandboxes {
-    pub(crate) fn supervisor(&self, pool: Pool) -> &Supervisor {
+    pub(crate) fn supervisor(&self, pool: Pool) -> &SandboxLauncher {
         &self.by_pool[pool as usize]
     }
 
@@ -87,7 +87,7 @@ impl Engine {
             if pool != Pool::Checks {
                 env.extend(cohort_git::no_push_env(&env));
             }
-            Supervisor::new(
+            SandboxLauncher::new(
                 env,
                 Confinement {
                     read_only: read_only.clone(),

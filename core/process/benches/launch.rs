@@ -2,7 +2,7 @@
 
 use std::{env, fs, io, time::Instant};
 
-use cohort_process::{Confinement, Supervisor, enforcement};
+use cohort_process::{Confinement, SandboxLauncher, enforcement};
 use cohort_worker::{Command, Launcher};
 
 const ROUNDS: usize = 300;
@@ -18,8 +18,8 @@ async fn main() -> io::Result<()> {
         hidden: vec![checkers],
         writable: Vec::new(),
     };
-    let supervisors = [Confinement::default(), confinement]
-        .map(|confinement| Supervisor::new(env::vars().collect(), confinement));
+    let launchers = [Confinement::default(), confinement]
+        .map(|confinement| SandboxLauncher::new(env::vars().collect(), confinement));
     let command = Command {
         program: "true".into(),
         directory: root.path().into(),
@@ -31,9 +31,9 @@ async fn main() -> io::Result<()> {
         let started = Instant::now();
         tokio::process::Command::new("true").output().await?;
         times[0].push(started.elapsed());
-        for (supervisor, times) in supervisors.iter().zip(&mut times[1..]) {
+        for (launcher, times) in launchers.iter().zip(&mut times[1..]) {
             let started = Instant::now();
-            supervisor.launch(&command)?.process.wait().await?;
+            launcher.launch(&command)?.process.wait().await?;
             times.push(started.elapsed());
         }
     }

@@ -3,8 +3,6 @@
 use std::{fmt, path::PathBuf, sync::OnceLock};
 
 #[cfg(target_os = "linux")]
-mod cage;
-#[cfg(target_os = "linux")]
 mod landlock;
 #[cfg(target_os = "linux")]
 mod mounts;
@@ -12,15 +10,17 @@ mod mounts;
 mod namespaces;
 #[cfg(target_os = "linux")]
 mod rules;
+#[cfg(target_os = "linux")]
+mod sandbox;
 
 #[cfg(not(target_os = "linux"))]
 #[path = "confine/absent.rs"]
-mod cage;
+mod sandbox;
 
 /// A deny-list of paths. The rest of the machine is as usual.
 ///
 /// Paths are resolved at each launch, and those that do not exist then are skipped.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Confinement {
     /// Cannot be written, renamed or removed.
     pub read_only: Vec<PathBuf>,
@@ -44,7 +44,7 @@ pub enum Enforcement {
 /// The best mechanism that works on this system. The first call tries them out.
 pub fn enforcement() -> Enforcement {
     static BEST: OnceLock<Enforcement> = OnceLock::new();
-    *BEST.get_or_init(cage::probe)
+    *BEST.get_or_init(sandbox::probe)
 }
 
 impl fmt::Display for Enforcement {

@@ -1,4 +1,4 @@
-//! The supervisor's handle on a keeper and everything under it.
+//! The handle on a reaper and everything under it.
 
 use std::{
     fs,
@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use cohort_worker::{Exit, Process, async_trait};
+use cohort_worker::{Exit, Process, async_trait, spawn::kill_if_marked};
 use libc::pid_t;
 use tokio::{process::Child, sync::Mutex};
 
@@ -16,31 +16,31 @@ use crate::sys::signal;
 
 /// A running program with all its descendants. Dropping it kills them.
 #[derive(Debug)]
-pub struct ProcessTree {
-    keeper: Mutex<Child>,
-    keeper_id: Option<pid_t>,
-    /// Does not block. The keeper never writes to it, so it becomes readable only by exiting.
+pub(crate) struct ProcessTree {
+    reaper: Mutex<Child>,
+    reaper_id: Option<pid_t>,
+    /// Does not block. The reaper never writes to it, so it becomes readable only by exiting.
     lifeline: UnixStream,
 }
 
 impl ProcessTree {
-    pub(crate) fn new(keeper: Child, lifeline: UnixStream) -> Self {
+    pub(crate) fn new(reaper: Child, lifeline: UnixStream) -> Self {
         Self {
-            keeper_id: keeper.id().map(u32::cast_signed),
-            keeper: Mutex::new(keeper),
+            reaper_id: reaper.id().map(u32::cast_signed),
+            reaper: Mutex::new(reaper),
             lifeline,
         }
     }
 
-    fn keeper_is_running(&self) -> bool {
+    fn reaper_is_running(&self) -> bool {
         let read = (&self.lifeline).read(&mut [0]);
         read.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
     }
 
     /// The program and its descendants, parents first. Empty where there is no `/proc`.
     fn members(&self) -> Vec<pid_t> {
-        let keeper = self.keeper_id.filter(|_| self.keeper_is_running());
-        let mut members = keeper.map(children).unwrap_or_default();
+        let reaper = self.reaper_id.filter(|_| self.reaper_is_running());
+        let mut members = reaper.map(children).unwrap_or_default();
         let mut visited = 0;
         while let Some(&member) = members.get(visited) {
             members.extend(children(member));
@@ -53,14 +53,14 @@ impl ProcessTree {
 #[async_trait]
 impl Process for ProcessTree {
     async fn wait(&self) -> io::Result<Exit> {
-        let status = self.keeper.lock().await.wait().await?;
+        let status = self.reaper.lock().await.wait().await?;
         Ok(Exit {
             code: status.code(),
         })
     }
 
     async fn stop(&self) {
-        // The keeper hears first, or it would take the program's exit as its cue to kill the rest.
+        // The reaper is told first. Otherwise it kills the descendants as soon as the program exits.
         if (&self.lifeline).write_all(b"s").is_ok() {
             for member in self.members() {
                 signal(member, libc::SIGTERM);
@@ -76,7 +76,7 @@ impl Process for ProcessTree {
         for _ in 0..500 {
             clean_passes += 1;
             for member in self.members() {
-                if has_variable(member, &mark) && signal(member, libc::SIGKILL) {
+                if kill_if_marked(member, &[&mark]) {
                     clean_passes = 0;
                 }
             }
@@ -89,7 +89,7 @@ impl Process for ProcessTree {
 }
 
 impl Drop for ProcessTree {
-    /// Waits the moment that killing takes, so that the caller can reuse the working directory.
+    /// Waits up to a second for the kill, so that the caller can reuse the working directory.
     fn drop(&mut self) {
         self.lifeline.shutdown(Shutdown::Write).ok();
         self.lifeline.set_nonblocking(false).ok();
@@ -112,11 +112,4 @@ fn children(parent: pid_t) -> Vec<pid_t> {
         .split_whitespace()
         .filter_map(|child| child.parse().ok())
         .collect()
-}
-
-fn has_variable(process: pid_t, assignment: &str) -> bool {
-    let environment = fs::read(format!("/proc/{process}/environ")).unwrap_or_default();
-    environment
-        .split(|byte| *byte == 0)
-        .any(|entry| entry == assignment.as_bytes())
 }

@@ -30,7 +30,7 @@ const PATIENCE: Duration = Duration::from_secs(600);
 const SAMPLES: u32 = 10;
 const INTERVAL: Duration = Duration::from_secs(1);
 
-/// The medians of the samples, for Cohort with its keepers and for all else below them.
+/// The medians of the samples, for Cohort with its reapers and for all else below them.
 struct Use {
     cohort: f64,
     agents: f64,
@@ -59,7 +59,7 @@ pub(super) fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
         Target::Beats(2.0),
     );
     table.limit(
-        "Of that, Cohort and its keepers",
+        "Of that, Cohort and its reapers",
         Mebibytes(ours.cohort),
         Mebibytes(50.0),
     );
@@ -133,7 +133,7 @@ fn watch(root: &mut Background, model: &ScriptedModel, writes: usize) -> Result<
     }
     let split = || -> (Vec<_>, Vec<_>) {
         let tree = Process(root.0.id()).tree().into_iter();
-        tree.partition(|it| ["cohort", "tree-keeper"].contains(&&*it.name()))
+        tree.partition(|it| ["cohort", "tree-reaper"].contains(&&*it.name()))
     };
     let total = |processes: &[Process], of: fn(Process) -> f64| {
         processes.iter().copied().map(of).sum::<f64>()

@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use cohort_process::{Confinement, Enforcement, Supervisor, enforcement};
+use cohort_process::{Confinement, Enforcement, SandboxLauncher, enforcement};
 use cohort_testkit::{Request, Response, Sandbox, ScriptedModel, tool};
 use cohort_worker::{Access, AcpBackend, Command, Host, Launched, Launcher, Role, Session};
 use serde_json::{Value, json};
@@ -89,7 +89,10 @@ impl Rig {
         };
         Host {
             access,
-            launcher: Arc::new(Announcing(Supervisor::new(self.sandbox.env(), confinement))),
+            launcher: Arc::new(Announcing(SandboxLauncher::new(
+                self.sandbox.env(),
+                confinement,
+            ))),
             scratch: root.join("scratch"),
         }
     }
@@ -123,7 +126,7 @@ impl Rig {
 }
 
 /// Tells each agent its own process id, for [`CRASH`], and writes [`LAST_WORDS`] for it.
-struct Announcing(Supervisor);
+struct Announcing(SandboxLauncher);
 
 impl Launcher for Announcing {
     fn launch(&self, command: &Command) -> io::Result<Launched> {

@@ -12,7 +12,7 @@ use std::{
     sync::{Arc, LazyLock, Mutex, Weak},
 };
 
-use cohort_process::{Confinement, Supervisor};
+use cohort_process::{Confinement, SandboxLauncher};
 use cohort_testkit::{Request, Response, Sandbox, ScriptedModel};
 use cohort_worker::{
     Access, AgentDefinition, Backend, BackendError, CompatibleModel, CompatibleProvider, Event,
@@ -68,7 +68,7 @@ impl World {
             backend: backend(&model),
             host: Host {
                 access: Access::Write,
-                launcher: Arc::new(Supervisor::new(sandbox.env(), Confinement::default())),
+                launcher: Arc::new(SandboxLauncher::new(sandbox.env(), Confinement::default())),
                 scratch,
             },
             model,

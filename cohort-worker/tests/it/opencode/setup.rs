@@ -114,7 +114,7 @@ async fn the_built_in_catalog_is_trimmed_too() {
     let mut world = World::new(Sandbox::new);
     let mut env = world.sandbox.env();
     env.retain(|name, _| name != "OPENCODE_MODELS_PATH" && !name.ends_with("_API_KEY"));
-    world.host.launcher = Arc::new(Supervisor::new(env, Confinement::default()));
+    world.host.launcher = Arc::new(SandboxLauncher::new(env, Confinement::default()));
     world.probe(&world.session().await, None).await.unwrap();
     assert_eq!(kept_providers(&world), ["opencode"]);
     let models = world.backend.models(&world.host).await.unwrap().unwrap();

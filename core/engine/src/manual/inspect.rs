@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use cohort_checks::{Place, Suite, SuiteResult};
 use cohort_git::Change;
-use cohort_process::{Confinement, Supervisor};
+use cohort_process::{Confinement, SandboxLauncher};
 use cohort_worker::WorkerId;
 
 use crate::{
@@ -74,11 +74,11 @@ impl Engine {
                     (*self.config()).clone(),
                     self.approved_manual_plan()?,
                 )?)?;
-                let supervisor = Supervisor::new(self.0.env.clone(), Confinement::default());
+                let supervisor = SandboxLauncher::new(self.0.env.clone(), Confinement::default());
                 let place = Place {
                     directory: self.inside_project(path)?,
                     env: Default::default(),
-                    supervisor,
+                    launcher: std::sync::Arc::new(supervisor),
                 };
                 cohort_checks::run_suite(&*self.0.runner, &suite, &place).await?
             }

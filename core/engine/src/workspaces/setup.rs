@@ -155,7 +155,7 @@ impl Context {
         Ok(Place {
             directory: site.directory.clone(),
             env,
-            supervisor,
+            launcher: std::sync::Arc::new(supervisor),
         })
     }
 

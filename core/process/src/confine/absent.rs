@@ -4,15 +4,15 @@ use std::{io, path::Path};
 
 use super::{Confinement, Enforcement};
 
-pub(crate) struct Cage;
+pub(crate) struct Sandbox;
 
 impl Confinement {
-    pub(crate) fn prepare(&self, _directory: &Path) -> io::Result<Cage> {
-        Ok(Cage)
+    pub(crate) fn prepare(&self, _directory: &Path) -> io::Result<Sandbox> {
+        Ok(Sandbox)
     }
 }
 
-impl Cage {
+impl Sandbox {
     pub(crate) fn enter(&mut self) -> io::Result<()> {
         Ok(())
     }

@@ -48,7 +48,8 @@ impl Namespaces {
             self.identity.descend()?;
         }
         self.mounts.apply()?;
-        // Others lose their capabilities at `exec`. Root keeps them, so it goes one level down.
+        // Root keeps its capabilities over `exec`, so it enters a namespace that has no power over
+        // these mounts.
         if self.identity.root {
             self.identity.descend()?;
         }
@@ -89,7 +90,7 @@ impl Identity {
         unshare(CLONE_NEWNS)
     }
 
-    /// More than one id can be mapped only from outside, so a stand-in makes the namespace.
+    /// More than one id can be mapped only from outside, so a placeholder process makes the namespace.
     fn join_new_namespace(&self) -> io::Result<()> {
         extern "C" fn idle(_: *mut c_void) -> c_int {
             // SAFETY: with no arguments it only sleeps until a signal comes.
@@ -101,15 +102,16 @@ impl Identity {
             stack.as_mut_ptr_range().end,
             CLONE_NEWUSER | libc::CLONE_VM | libc::SIGCHLD,
         );
-        // SAFETY: the stand-in touches only its stack, and is gone before that is.
-        let stand_in = checked(unsafe { libc::clone(idle, top.cast(), flags, ptr::null_mut()) })?;
+        // SAFETY: the placeholder process touches only its stack, and is gone before that is.
+        let placeholder =
+            checked(unsafe { libc::clone(idle, top.cast(), flags, ptr::null_mut()) })?;
         let namespace = self
-            .write_maps(&stand_in)
-            .and_then(|()| open(format_args!("/proc/{stand_in}/ns/user"), libc::O_RDONLY));
-        signal(stand_in, libc::SIGKILL);
+            .write_maps(&placeholder)
+            .and_then(|()| open(format_args!("/proc/{placeholder}/ns/user"), libc::O_RDONLY));
+        signal(placeholder, libc::SIGKILL);
         // SAFETY: the status pointer may be null, and `setns` takes none.
         unsafe {
-            libc::waitpid(stand_in, ptr::null_mut(), 0);
+            libc::waitpid(placeholder, ptr::null_mut(), 0);
             checked(libc::setns(namespace?.as_raw_fd(), CLONE_NEWUSER)).map(drop)
         }
     }

@@ -7,16 +7,16 @@ use std::{
     process,
 };
 
-use cohort_process::{Confinement, Enforcement, Supervisor, enforcement};
+use cohort_process::{Confinement, Enforcement, SandboxLauncher, enforcement};
 use cohort_worker::Launcher;
 use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
 
-use crate::support::{run, shell, supervisor};
+use crate::support::{launcher, run, shell};
 
 struct Site {
     root: TempDir,
-    supervisor: Supervisor,
+    launcher: SandboxLauncher,
 }
 
 impl Site {
@@ -30,14 +30,14 @@ impl Site {
             fs::write(at(file), "original").unwrap();
         }
         symlink(at("project"), at("link")).unwrap();
-        let supervisor = supervisor(Confinement {
+        let launcher = launcher(Confinement {
             read_only: ["link", "single", "missing", "checkers/file"]
                 .map(at)
                 .into(),
             hidden: ["checkers", "secret"].map(at).into(),
             writable: ["project/out", "checkers/mine"].map(at).into(),
         });
-        Self { root, supervisor }
+        Self { root, launcher }
     }
 
     fn path(&self, path: &str) -> PathBuf {
@@ -45,12 +45,12 @@ impl Site {
     }
 
     async fn allows(&self, script: &str) {
-        let (code, output) = run(&self.supervisor, &shell(self.root.path(), script)).await;
+        let (code, output) = run(&self.launcher, &shell(self.root.path(), script)).await;
         assert_eq!(code, Some(0), "`{script}` failed: {output}");
     }
 
     async fn refuses(&self, script: &str) {
-        let (code, output) = run(&self.supervisor, &shell(self.root.path(), script)).await;
+        let (code, output) = run(&self.launcher, &shell(self.root.path(), script)).await;
         assert!(
             !matches!(code, Some(0 | 127)),
             "`{script}` gave {code:?}: {output}"
@@ -97,7 +97,7 @@ async fn read_only_paths_can_only_be_read() {
 async fn a_program_that_starts_in_a_read_only_folder_cannot_write_there() {
     let site = Site::new();
     run(
-        &site.supervisor,
+        &site.launcher,
         &shell(&site.path("project"), "echo x > new"),
     )
     .await;
@@ -154,7 +154,7 @@ async fn other_processes_are_no_way_round() {
     site.refuses(&format!("echo x > /proc/$PPID/root{}", file.display()))
         .await;
 
-    let checker = supervisor(Confinement {
+    let checker = launcher(Confinement {
         read_only: vec![site.path("project")],
         ..Confinement::default()
     });

@@ -9,14 +9,14 @@ use std::{
     time::Duration,
 };
 
-use cohort_process::{Confinement, ProcessTree};
-use cohort_worker::Process;
+use cohort_process::Confinement;
+use cohort_worker::{Launcher, Process};
 use tempfile::TempDir;
 
-use crate::support::{run, shell, supervisor};
+use crate::support::{launcher, run, shell};
 
 /// A child, an orphan in a session of its own, and a grandchild, which note their ids in `pids`.
-const BROOD: &str = r#"
+const FAMILY: &str = r#"
     echo 'echo $$ >> pids; exec sleep 600' > child
     : > pids
     sh child &
@@ -26,14 +26,15 @@ const BROOD: &str = r#"
     echo $$ >> pids
 "#;
 
-fn launch(folder: &Path, script: &str) -> (impl Sized + use<>, ProcessTree) {
+fn launch(folder: &Path, script: &str) -> (impl Sized + use<>, Box<dyn Process>) {
     let confinement = Confinement {
         read_only: vec!["/etc".into()],
         ..Confinement::default()
     };
-    supervisor(confinement)
-        .launch_merged(&shell(folder, script))
-        .unwrap()
+    let launched = launcher(confinement)
+        .launch(&shell(folder, script))
+        .unwrap();
+    ((launched.stdout, launched.stderr), launched.process)
 }
 
 async fn until(condition: impl Fn() -> bool) {
@@ -58,7 +59,7 @@ fn running(folder: &TempDir, file: &str) -> usize {
 #[tokio::test]
 async fn when_the_program_exits() {
     let folder = TempDir::new().unwrap();
-    let (_pipe, tree) = launch(folder.path(), BROOD);
+    let (_pipe, tree) = launch(folder.path(), FAMILY);
     assert_eq!(tree.wait().await.unwrap().code, Some(0));
     assert_eq!(running(&folder, "pids"), 0);
 }
@@ -66,7 +67,7 @@ async fn when_the_program_exits() {
 #[tokio::test]
 async fn when_the_handle_is_dropped() {
     let folder = TempDir::new().unwrap();
-    let (_pipe, tree) = launch(folder.path(), &format!("{BROOD} wait"));
+    let (_pipe, tree) = launch(folder.path(), &format!("{FAMILY} wait"));
     until(|| running(&folder, "pids") == 4).await;
     drop(tree);
     until(|| running(&folder, "pids") == 0).await;
@@ -75,7 +76,7 @@ async fn when_the_handle_is_dropped() {
 #[tokio::test]
 async fn when_a_stop_is_ignored() {
     let folder = TempDir::new().unwrap();
-    let (_pipe, tree) = launch(folder.path(), &format!("trap '' TERM; {BROOD} wait"));
+    let (_pipe, tree) = launch(folder.path(), &format!("trap '' TERM; {FAMILY} wait"));
     until(|| running(&folder, "pids") == 4).await;
     let (exit, ()) = tokio::join!(tree.wait(), tree.stop());
     assert_eq!(exit.unwrap().code, None);
@@ -94,15 +95,15 @@ async fn a_stop_lets_even_a_detached_descendant_tidy_up() {
 }
 
 #[tokio::test]
-async fn when_the_supervisor_and_its_group_are_killed() {
+async fn when_the_parent_and_its_group_are_killed() {
     if let Some(folder) = env::var_os("SUPERVISE_IN") {
-        let (_pipe, tree) = launch(Path::new(&folder), &format!("trap '' TERM; {BROOD} wait"));
+        let (_pipe, tree) = launch(Path::new(&folder), &format!("trap '' TERM; {FAMILY} wait"));
         tree.wait().await.unwrap();
         return;
     }
     let folder = TempDir::new().unwrap();
     let mut copy = process::Command::new(env::current_exe().unwrap())
-        .arg("when_the_supervisor_and_its_group_are_killed")
+        .arg("when_the_parent_and_its_group_are_killed")
         .env("SUPERVISE_IN", folder.path())
         .stdout(Stdio::null())
         .process_group(0)
@@ -111,7 +112,7 @@ async fn when_the_supervisor_and_its_group_are_killed() {
     until(|| running(&folder, "pids") == 4).await;
     let kill = shell(folder.path(), &format!("kill -9 -{}", copy.id()));
     assert_eq!(
-        run(&supervisor(Confinement::default()), &kill).await.0,
+        run(&launcher(Confinement::default()), &kill).await.0,
         Some(0)
     );
     copy.wait().unwrap();
@@ -137,7 +138,7 @@ async fn only_marked_descendants_are_cleared_away() {
 }
 
 #[tokio::test]
-async fn the_keeper_holds_none_of_the_supervisors_locks() {
+async fn the_reaper_holds_none_of_its_parents_locks() {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("lock");
     let lock = File::create(&path).unwrap();
@@ -148,15 +149,15 @@ async fn the_keeper_holds_none_of_the_supervisors_locks() {
 }
 
 #[tokio::test]
-async fn the_keeper_has_its_own_name_and_session() {
+async fn the_reaper_has_its_own_name_and_session() {
     let script = r"tr -d '\0' < /proc/$PPID/cmdline; echo; cat /proc/$PPID/comm
         test $(cut -d' ' -f6 /proc/$$/stat) = $PPID && echo own session";
     let command = shell(Path::new("/"), &format!("read go; {script}"));
-    let supervisor = supervisor(Confinement::default());
-    // A launch returns only once the keeper has set itself up.
-    let mut launched = cohort_worker::Launcher::launch(&supervisor, &command).unwrap();
+    let launcher = launcher(Confinement::default());
+    // A launch returns only once the reaper has set itself up.
+    let mut launched = launcher.launch(&command).unwrap();
     drop(launched.stdin);
-    let mut output = cohort_process::Tail::new(1000);
+    let mut output = cohort_worker::Tail::new(1000);
     output.read_from(&mut launched.stdout).await.unwrap();
-    assert_eq!(output.text(), "tree-keeper\ntree-keeper\nown session\n");
+    assert_eq!(output.text(), "tree-reaper\ntree-reaper\nown session\n");
 }

@@ -1,11 +1,10 @@
-//! Real processes under a real supervisor.
+//! Real processes under a real launcher.
 
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", feature = "full-tests"))]
 mod confined;
 mod launch;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", feature = "full-tests"))]
 mod lifetime;
 mod support;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", feature = "full-tests"))]
 mod systems;
-mod tail;

@@ -8,7 +8,7 @@ use std::{
 use cohort_process::{Confinement, Enforcement, enforcement};
 use tempfile::TempDir;
 
-use crate::support::{run, shell, supervisor};
+use crate::support::{launcher, run, shell};
 
 /// `wrapper` stands before the binary's name. Making up another system takes namespaces, so
 /// where this one refuses them the tests can only run as they are.
@@ -30,7 +30,7 @@ async fn rerun(wrapper: &str, confinement: Confinement, expected: Enforcement) {
     command
         .env
         .insert("EXPECTED_ENFORCEMENT".into(), format!("{expected:?}"));
-    let (code, output) = run(&supervisor(confinement), &command).await;
+    let (code, output) = run(&launcher(confinement), &command).await;
     assert!(
         code == Some(0) && output.contains("is_enforced ... ok"),
         "{output}"

@@ -1,4 +1,4 @@
-//! The keeper: a forked process between Cohort and a program, which outlives both just long
+//! The reaper: a forked process between Cohort and a program, which outlives both just long
 //! enough to kill what they left behind.
 //!
 //! It is a fork of a threaded process and never calls `exec`, so nothing that runs in it may
@@ -11,28 +11,29 @@ use std::{
     time::{Duration, Instant},
 };
 
+use cohort_worker::spawn::GRACE;
 use libc::{c_int, pid_t};
 
 use crate::sys::{checked, signal};
 
 #[cfg(target_os = "linux")]
-#[path = "keeper/linux.rs"]
+#[path = "reaper/linux.rs"]
 mod system;
 #[cfg(not(target_os = "linux"))]
-#[path = "keeper/portable.rs"]
+#[path = "reaper/portable.rs"]
 mod system;
 
-/// How long a tree that was asked to stop has before it is killed.
-const GRACE: Duration = Duration::from_secs(2);
+/// The grace period is counted in steps of this length, so that a freeze uses up only one.
+const STEP: Duration = Duration::from_millis(100);
 
-/// The keeper's only descriptor. A byte on it means stop, and its end means kill.
+/// The reaper's only descriptor. A byte on it means stop, and its end means kill.
 const LIFELINE: RawFd = 0;
 
-/// Forks. The calling process becomes the keeper and never returns. Its child returns, to become
+/// Forks. The calling process becomes the reaper and never returns. Its child returns, to become
 /// the program.
 ///
 /// # Safety
-/// Call it only in a freshly forked process, with the keeper's end of the lifeline.
+/// Call it only in a freshly forked process, with the reaper's end of the lifeline.
 pub(crate) unsafe fn split(lifeline: RawFd) -> io::Result<()> {
     // SAFETY: the signal sets are plain data, and this process has a single thread.
     unsafe {
@@ -44,9 +45,9 @@ pub(crate) unsafe fn split(lifeline: RawFd) -> io::Result<()> {
 
         let program = checked(libc::fork())?;
         if program == 0 {
-            // A group of its own, so that the program's `kill 0` misses the keeper.
+            // A group of its own, so that the program's `kill 0` misses the reaper.
             checked(libc::setpgid(0, 0))?;
-            system::die_with_keeper();
+            system::die_with_reaper();
             libc::sigprocmask(libc::SIG_SETMASK, &usual, ptr::null_mut());
             return Ok(());
         }
@@ -57,13 +58,13 @@ pub(crate) unsafe fn split(lifeline: RawFd) -> io::Result<()> {
         system::close_from(LIFELINE + 1);
         libc::signal(libc::SIGCHLD, wake as *const () as libc::sighandler_t);
 
-        let mut keeper = Keeper {
+        let mut reaper = Reaper {
             program,
             status: None,
         };
-        keeper.watch();
-        keeper.kill_all();
-        match keeper.status {
+        reaper.watch();
+        reaper.kill_all();
+        match reaper.status {
             Some(status) if libc::WIFEXITED(status) => libc::_exit(libc::WEXITSTATUS(status)),
             _ => {
                 signal(libc::getpid(), libc::SIGKILL);
@@ -76,38 +77,39 @@ pub(crate) unsafe fn split(lifeline: RawFd) -> io::Result<()> {
 /// A handler only so that a child's exit interrupts [`sleep`].
 extern "C" fn wake(_: c_int) {}
 
-struct Keeper {
+struct Reaper {
     program: pid_t,
     /// The program's wait status, once it has exited.
     status: Option<c_int>,
 }
 
-impl Keeper {
+impl Reaper {
     /// Returns when whatever is still running should be killed.
     fn watch(&mut self) {
-        let mut deadline = None;
+        let mut grace = None;
         loop {
             let any_left = self.reap();
             let mut request = 0_u8;
             // SAFETY: the buffer is one byte long. The lifeline does not block.
             match unsafe { libc::read(LIFELINE, (&raw mut request).cast(), 1) } {
                 0 => return,
-                1 if deadline.is_none() => {
-                    deadline = Some(Instant::now() + GRACE);
+                1 if grace.is_none() => {
+                    grace = Some(GRACE);
                     system::ask_to_stop(self.program);
                 }
                 _ => {}
             }
-            let grace = deadline.map(|at| at.saturating_duration_since(Instant::now()));
             let over = grace.map_or(self.status.is_some(), |left| left.is_zero());
             if over || !any_left {
                 return;
             }
-            sleep(grace);
+            let fell_asleep = Instant::now();
+            sleep(grace.and(Some(STEP)));
+            grace = grace.map(|left| left.saturating_sub(fell_asleep.elapsed().min(STEP)));
         }
     }
 
-    /// Kills generation after generation: each death hands the keeper the next one's processes.
+    /// Kills generation after generation: each death hands the reaper the next one's processes.
     fn kill_all(&mut self) {
         system::kill_group(self.program, self.status.is_none());
         // The list of children can miss one that is just arriving, so an empty round is retried.
@@ -145,7 +147,7 @@ impl Keeper {
     }
 }
 
-/// Sleeps until a child exits, the lifeline stirs or `limit` is over.
+/// Sleeps until a child exits, the lifeline is readable or `limit` is over.
 fn sleep(limit: Option<Duration>) {
     let limit = limit.map(|limit| libc::timespec {
         tv_sec: limit.as_secs() as _,

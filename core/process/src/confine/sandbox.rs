@@ -7,24 +7,24 @@ use super::{
 };
 
 /// Built before the fork, so that entering it needs no allocation.
-pub(crate) enum Cage {
+pub(crate) enum Sandbox {
     Open,
     Namespaces(Namespaces),
     Landlock(Ruleset),
 }
 
 impl Confinement {
-    pub(crate) fn prepare(&self, directory: &Path) -> io::Result<Cage> {
+    pub(crate) fn prepare(&self, directory: &Path) -> io::Result<Sandbox> {
         let rules = Rules::resolve(self);
         if rules.is_empty() {
-            return Ok(Cage::Open);
+            return Ok(Sandbox::Open);
         }
-        Cage::new(enforcement(), rules, directory)
+        Sandbox::new(enforcement(), rules, directory)
             .map_err(|error| io::Error::other(format!("cannot set up confinement: {error}")))
     }
 }
 
-impl Cage {
+impl Sandbox {
     fn new(enforcement: Enforcement, rules: Rules, directory: &Path) -> io::Result<Self> {
         Ok(match enforcement {
             Enforcement::Namespaces => Self::Namespaces(Namespaces::new(&rules, directory)?),
@@ -56,7 +56,7 @@ pub(super) fn probe() -> Enforcement {
         writable: Vec::new(),
     };
     let works = |enforcement: &Enforcement| {
-        Cage::new(*enforcement, Rules::resolve(&trial), Path::new("/")).is_ok_and(can_be_entered)
+        Sandbox::new(*enforcement, Rules::resolve(&trial), Path::new("/")).is_ok_and(can_be_entered)
     };
     let best = [Enforcement::Namespaces, Enforcement::Landlock]
         .into_iter()
@@ -64,12 +64,12 @@ pub(super) fn probe() -> Enforcement {
     best.unwrap_or(Enforcement::None)
 }
 
-fn can_be_entered(mut cage: Cage) -> bool {
-    // SAFETY: the child only enters the cage, which neither allocates nor locks, and exits.
+fn can_be_entered(mut sandbox: Sandbox) -> bool {
+    // SAFETY: the child only enters the sandbox, which neither allocates nor locks, and exits.
     unsafe {
         match libc::fork() {
             -1 => false,
-            0 => libc::_exit(cage.enter().is_err().into()),
+            0 => libc::_exit(sandbox.enter().is_err().into()),
             child => {
                 let mut status = -1;
                 while libc::waitpid(child, &mut status, 0) == -1

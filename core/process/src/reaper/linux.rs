@@ -1,4 +1,4 @@
-//! On Linux the keeper is a subreaper, so no descendant can leave its tree.
+//! On Linux the reaper is a subreaper, so no descendant can leave its tree.
 
 use std::{
     io::{self, Read},
@@ -10,25 +10,25 @@ use libc::pid_t;
 
 use crate::sys::{checked, open, signal};
 
-const NAME: &std::ffi::CStr = c"tree-keeper";
+const NAME: &std::ffi::CStr = c"tree-reaper";
 
 pub(super) fn adopt_orphans() -> io::Result<()> {
     // SAFETY: this option takes no pointers.
     checked(unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1_usize) }).map(drop)
 }
 
-/// The keeper has one thread, so this fires only if the keeper itself is killed.
-pub(super) fn die_with_keeper() {
+/// The reaper has one thread, so this fires only if the reaper itself is killed.
+pub(super) fn die_with_reaper() {
     // SAFETY: this option takes no pointers.
     unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as usize) };
 }
 
-/// Takes another name and command line, so that killing Cohort by name spares its keepers.
+/// Takes another name and command line, so that killing Cohort by name spares its reapers.
 pub(super) fn rename() {
     // SAFETY: the name is a C string.
     unsafe { libc::prctl(libc::PR_SET_NAME, NAME.as_ptr()) };
     if let Some((start, length)) = command_line() {
-        // SAFETY: the kernel put the arguments in this writable range, which the keeper never
+        // SAFETY: the kernel put the arguments in this writable range, which the reaper never
         // reads.
         let line =
             unsafe { slice::from_raw_parts_mut(ptr::with_exposed_provenance_mut(start), length) };
@@ -54,7 +54,7 @@ fn command_line() -> Option<(usize, usize)> {
 }
 
 pub(super) fn close_from(first: RawFd) {
-    // SAFETY: the keeper never returns to the code that owns these descriptors.
+    // SAFETY: the reaper never returns to the code that owns these descriptors.
     unsafe {
         if libc::syscall(libc::SYS_close_range, first, u32::MAX, 0) != 0 {
             for descriptor in first..libc::getdtablesize() {
@@ -64,7 +64,7 @@ pub(super) fn close_from(first: RawFd) {
     }
 }
 
-/// The supervisor sends the signals, since it can walk the whole tree.
+/// `ProcessTree::stop` sends the signals, since it can walk the whole tree.
 pub(super) fn ask_to_stop(_program: pid_t) {}
 
 /// Once the program has been collected its id may be somebody else's.
@@ -74,7 +74,7 @@ pub(super) fn kill_group(program: pid_t, running: bool) {
     }
 }
 
-/// Kills the keeper's own children, whose ids cannot be reused before it collects them.
+/// Kills the reaper's own children, whose ids cannot be reused before it collects them.
 /// True if there was one to kill.
 pub(super) fn kill_children() -> bool {
     let path = format_args!("/proc/self/task/{}/children", process::id());

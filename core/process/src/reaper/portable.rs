@@ -1,4 +1,4 @@
-//! Without subreapers, the keeper can reach only the program's process group.
+//! Without subreapers, the reaper can reach only the program's process group.
 
 use std::{io, os::fd::RawFd};
 
@@ -10,12 +10,12 @@ pub(super) fn adopt_orphans() -> io::Result<()> {
     Ok(())
 }
 
-pub(super) fn die_with_keeper() {}
+pub(super) fn die_with_reaper() {}
 
 pub(super) fn rename() {}
 
 pub(super) fn close_from(first: RawFd) {
-    // SAFETY: the keeper never returns to the code that owns these descriptors.
+    // SAFETY: the reaper never returns to the code that owns these descriptors.
     unsafe {
         for descriptor in first..libc::getdtablesize() {
             libc::close(descriptor);

@@ -1,4 +1,4 @@
-use cohort_process::Tail;
+use cohort_worker::Tail;
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 
 fn tail(limit: usize, text: &str) -> String {
