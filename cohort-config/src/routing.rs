@@ -40,7 +40,7 @@ pub enum ModelChoice {
     AgentDefault,
     /// The [best free one](best_free_model) that the backend lists.
     AutoFree,
-    /// This one.
+    /// The model with this name.
     Named(String),
 }
 

@@ -2,6 +2,7 @@
 
 use std::{env, path::PathBuf, process::ExitCode, sync::Arc};
 
+use cohort_backends::{is_claude_print_mode, is_host_variable};
 use cohort_checks::CheckRunner;
 use cohort_config::{ConfigSource, Env};
 use cohort_engine::{BackendFactory, Engine, EngineError, Parts, find_project};
@@ -9,13 +10,7 @@ use cohort_memory::MemoryStore;
 use cohort_review::VerdictStore;
 use cohort_worker::Backend;
 
-use crate::{
-    Cohort,
-    backends::Backends,
-    host_variables::{is_host_variable, is_in_print_mode},
-    program,
-    supervision::Supervision,
-};
+use crate::{Cohort, backend_factory::Backends, program, supervision::Supervision};
 
 const PROJECT_VARIABLE: &str = "AGENTIC_PROJECT_DIR";
 
@@ -113,7 +108,7 @@ impl Builder {
     }
 
     pub(crate) fn server(mut self, supervision: Supervision) -> Result<Cohort, EngineError> {
-        let is_in_print_mode = is_in_print_mode(self.env.get_or_insert_with(process_env));
+        let is_in_print_mode = is_claude_print_mode(self.env.get_or_insert_with(process_env));
         Ok(Cohort::new(self.open()?, supervision, is_in_print_mode))
     }
 

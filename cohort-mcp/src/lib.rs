@@ -1,12 +1,11 @@
 #![doc = include_str!("../README.md")]
 
 mod arguments;
-mod backends;
+mod backend_factory;
 mod bounds;
 mod builder;
 mod elicitation;
 mod error;
-mod host_variables;
 mod program;
 mod schema;
 mod server;
@@ -14,6 +13,7 @@ mod supervision;
 mod tools;
 
 pub use builder::Builder;
+pub use cohort_backends as backends;
 pub use cohort_checks as checks;
 pub use cohort_config as config;
 pub use cohort_engine as engine;

@@ -58,7 +58,7 @@ impl Bundle {
             }
         }
 
-        // The least needy go first, so what they leave of an even share passes to the others.
+        // Smaller sections go first, so that the room they leave unused passes to larger ones.
         let mut order: Vec<usize> = (0..blocks.len()).collect();
         order.sort_by_key(|index| blocks[*index].whole - blocks[*index].least());
         let mut texts = vec![String::new(); blocks.len()];

@@ -59,7 +59,7 @@ impl Section {
         &self.name
     }
 
-    /// What it holds.
+    /// Whether the section is text, JSON or a log.
     pub fn kind(&self) -> Kind {
         self.kind
     }

@@ -1,4 +1,4 @@
-//! What can go wrong.
+//! The errors of reviews and their store.
 
 use std::{error::Error, io, path::PathBuf};
 
@@ -48,9 +48,9 @@ pub enum ReviewError {
     /// A stored review cannot be read. It is not skipped, as it may be an objection.
     #[error("the review in {} is damaged ({cause}): repair or delete the file", path.display())]
     Damaged {
-        /// Its file.
+        /// The review's file.
         path: PathBuf,
-        /// What is wrong with it.
+        /// Why the file is not a review.
         cause: serde_json::Error,
     },
     /// The file system refused.

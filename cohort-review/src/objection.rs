@@ -9,19 +9,18 @@ impl Opinion {
     /// The `revise` or `block` that a reply ends with, even where
     /// [`from_reply`](Self::from_reply) refuses its findings. The reply itself is then the finding.
     ///
-    /// To ask again instead would let the second answer be a pass.
+    /// Asking the reviewer again would risk a pass that hides the objection.
     pub fn objection_in(reply: &str) -> Option<Self> {
         let verdict = match trailing_json(reply)?["verdict"].as_str()? {
             word if word.eq_ignore_ascii_case("revise") => Verdict::Revise,
             word if word.eq_ignore_ascii_case("block") => Verdict::Block,
             _ => return None,
         };
-        let start = reply.ceil_char_boundary(reply.len().saturating_sub(QUOTED_BYTES));
         let finding = Finding {
             severity: Severity::Major,
             file: None,
             line: None,
-            note: reply[start..].trim().to_owned(),
+            note: cohort_worker::text::tail(reply.trim(), QUOTED_BYTES),
         };
         Self::new(verdict, vec![finding], None).ok()
     }

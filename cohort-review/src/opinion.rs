@@ -62,7 +62,7 @@ impl Opinion {
             .try_into()
     }
 
-    /// The verdict.
+    /// Whether the reviewer passes the change or objects to it.
     pub fn verdict(&self) -> Verdict {
         self.verdict
     }

@@ -61,9 +61,9 @@ impl FromStr for ReviewerId {
             [b'a'..=b'z', rest @ ..] if rest.len() <= 40 && rest.iter().all(allowed) => {
                 Ok(Self(text.to_owned()))
             }
-            _ => Err(ReviewError::InvalidReviewerId(
-                text.chars().take(80).collect(),
-            )),
+            _ => Err(ReviewError::InvalidReviewerId(cohort_worker::text::head(
+                text, 80,
+            ))),
         }
     }
 }

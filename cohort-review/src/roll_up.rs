@@ -7,9 +7,9 @@ use crate::{Review, ReviewerId, Verdict};
 /// Every reviewer's latest verdict, whatever commit it was on.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct RollUp {
-    /// The worst of them, if there are any.
+    /// The worst of the latest verdicts, or `None` with no review.
     pub worst: Option<Verdict>,
-    /// Each of them.
+    /// Each reviewer's latest verdict.
     pub by_reviewer: BTreeMap<ReviewerId, Verdict>,
     /// Whether any is a `revise` or a `block`.
     pub blocking: bool,
@@ -44,7 +44,7 @@ pub struct Clearance {
 }
 
 impl Clearance {
-    /// Judges `commit` by one task's reviews, given oldest first.
+    /// Weighs `commit` against one task's reviews, given oldest first.
     pub fn of(reviews: &[Review], required: &[ReviewerId], commit: &str) -> Self {
         let latest = latest(reviews);
         let objects = |review: &Review| review.opinion.verdict() != Verdict::Pass;

@@ -82,7 +82,7 @@ fn append(folder: &Path, review: &Review) -> io::Result<PathBuf> {
     Ok(path)
 }
 
-/// Lists under the lock, or a listing could show a review and miss the one before it.
+/// Takes the lock, since a listing made during a write could miss an earlier review.
 fn list(folder: &Path) -> io::Result<Vec<(u64, PathBuf)>> {
     let lock = File::open(folder)?;
     lock.lock_shared()?;

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 
 use crate::{
     BackendError, EventSink, Host, Prompt, Reply, Session, SessionId, SessionSpec, SessionStatus,
-    Usage,
+    Turns, Usage,
 };
 
 /// An agent program that Cohort can hand work to.
@@ -39,12 +39,24 @@ pub trait Backend: Send + Sync {
         events: &dyn EventSink,
     ) -> Result<Reply, BackendError>;
 
+    /// The running turns, if [`prompt`](Self::prompt) registers them with a [`Turns`]. That serves
+    /// [`abort`](Self::abort) and [`session_status`](Self::session_status), which a backend without
+    /// one must implement itself.
+    fn turns(&self) -> Option<&Turns> {
+        None
+    }
+
     /// Ends the session's running turn. With no turn running, a second call included, it does
     /// nothing, and the session takes further prompts as usual.
-    async fn abort(&self, session: &Session) -> Result<(), BackendError>;
+    async fn abort(&self, session: &Session) -> Result<(), BackendError> {
+        self.turns().ok_or_else(no_turns)?.abort(&session.id);
+        Ok(())
+    }
 
     /// Whether a turn is running.
-    async fn session_status(&self, session: &Session) -> Result<SessionStatus, BackendError>;
+    async fn session_status(&self, session: &Session) -> Result<SessionStatus, BackendError> {
+        Ok(self.turns().ok_or_else(no_turns)?.status(&session.id))
+    }
 
     /// What the session has used since it was created, sub-agents included. It never decreases.
     ///
@@ -89,7 +101,18 @@ pub trait Backend: Send + Sync {
 
     /// Stops every process of the backend. A later [`ensure_server`](Self::ensure_server) starts
     /// anew.
-    async fn shutdown(&self) {}
+    async fn shutdown(&self) {
+        if let Some(turns) = self.turns() {
+            turns.abort_all();
+        }
+    }
+}
+
+fn no_turns() -> BackendError {
+    BackendError::Unusable {
+        cause: "the backend does not track its turns".into(),
+        fix: "Implement `Backend::turns`, or both `abort` and `session_status`.".into(),
+    }
 }
 
 /// A model that a backend offers.
@@ -97,13 +120,13 @@ pub trait Backend: Send + Sync {
 pub struct ModelInfo {
     /// The name to put in [`Prompt::model`], such as `provider/model`.
     pub id: String,
-    /// Its price. `None` means unknown, which is not the same as free.
+    /// `None` means unknown, which is not the same as free.
     pub price: Option<Price>,
-    /// Whether it can call tools.
+    /// Whether the model can call tools, which a worker needs.
     pub calls_tools: bool,
-    /// Its release date as `YYYY-MM-DD`.
+    /// As `YYYY-MM-DD`.
     pub release_date: Option<String>,
-    /// The size of its context, in tokens.
+    /// The context window, in tokens.
     pub context_tokens: Option<u64>,
 }
 

@@ -19,7 +19,7 @@ impl InvalidId {
         if (1..=64).contains(&text.len()) && text.bytes().all(allowed) {
             Ok(text)
         } else {
-            Err(Self(text.chars().take(80).collect()))
+            Err(Self(crate::text::head(&text, 80)))
         }
     }
 }

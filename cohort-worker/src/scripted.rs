@@ -11,8 +11,8 @@ use std::{
 use async_trait::async_trait;
 
 use crate::{
-    Backend, BackendError, Event, EventSink, Host, ModelInfo, Prompt, Reply, Session, SessionId,
-    SessionSpec, SessionStatus, Turns, Usage, turns::lock,
+    Backend, BackendError, Event, EventSink, Host, Prompt, Reply, Session, SessionId, SessionSpec,
+    Turns, Usage, turns::lock,
 };
 
 type Script = dyn Fn(&Session, &Prompt) -> Turn + Send + Sync;
@@ -30,7 +30,6 @@ type Script = dyn Fn(&Session, &Prompt) -> Turn + Send + Sync;
 /// ```
 pub struct ScriptedBackend {
     script: Box<Script>,
-    models: Option<Vec<ModelInfo>>,
     turns: Turns,
     usage: Mutex<HashMap<SessionId, Usage>>,
     prompts: Mutex<Vec<(Session, Prompt)>>,
@@ -127,18 +126,10 @@ impl ScriptedBackend {
     pub fn new(script: impl Fn(&Session, &Prompt) -> Turn + Send + Sync + 'static) -> Self {
         Self {
             script: Box::new(script),
-            models: None,
             turns: Turns::default(),
             usage: Mutex::default(),
             prompts: Mutex::default(),
         }
-    }
-
-    /// Sets what [`Backend::models`] lists.
-    #[must_use]
-    pub fn with_models(mut self, models: Vec<ModelInfo>) -> Self {
-        self.models = Some(models);
-        self
     }
 
     /// Every prompt so far with its session, oldest first.
@@ -211,24 +202,11 @@ impl Backend for ScriptedBackend {
         turn.outcome
     }
 
-    async fn abort(&self, session: &Session) -> Result<(), BackendError> {
-        self.turns.abort(&session.id);
-        Ok(())
-    }
-
-    async fn session_status(&self, session: &Session) -> Result<SessionStatus, BackendError> {
-        Ok(self.turns.status(&session.id))
+    fn turns(&self) -> Option<&Turns> {
+        Some(&self.turns)
     }
 
     async fn usage(&self, session: &Session) -> Result<Usage, BackendError> {
         Ok(self.spend(session, Usage::default()))
-    }
-
-    async fn models(&self, _host: &Host) -> Result<Option<Vec<ModelInfo>>, BackendError> {
-        Ok(self.models.clone())
-    }
-
-    async fn shutdown(&self) {
-        self.turns.abort_all();
     }
 }

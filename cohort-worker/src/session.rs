@@ -12,7 +12,7 @@ use crate::{Access, AgentDefinition, Host, SessionId, Usage};
 pub enum Role {
     /// Changes files to complete a task.
     Worker,
-    /// Judges a commit.
+    /// Reviews a commit.
     Reviewer,
     /// Turns an objective into tasks.
     Planner,

@@ -1,12 +1,14 @@
 //! A pattern on the first line and a script after it. Nothing that follows a command may hide it.
 #![no_main]
 
-#[path = "../../cohort-worker/src/acp/shell.rs"]
+#[path = "../../core/backends/src/acp/shell.rs"]
 mod shell;
+
+use cohort_worker::text::matches;
 
 fn is_refused(pattern: &str, script: &str) -> bool {
     let denied =
-        |words: &Vec<_>| shell::spellings(words).any(|line| shell::matches(pattern, &line));
+        |words: &Vec<_>| shell::spellings(words).any(|line| matches(pattern, &line));
     shell::commands(script).map_or(true, |commands| commands.iter().any(denied))
 }
 

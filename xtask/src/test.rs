@@ -103,7 +103,13 @@ fn check_layers() -> Result<()> {
     });
     ensure!(
         heavy.is_empty(),
-        "cohort-worker depends on {heavy:?} by default. Put that behind a feature"
+        "cohort-worker depends on {heavy:?}. Move that to cohort-backends"
+    );
+    let mut ours = crates_in_tree("--package cohort-backends --edges normal,build")?;
+    ours.retain(|name| name.starts_with("cohort-") && name != "cohort-backends");
+    ensure!(
+        ours.iter().eq(["cohort-worker"]),
+        "cohort-backends may use only cohort-worker, but uses {ours:?}"
     );
     let mut users = crates_in_tree("--workspace --all-features --invert rmcp")?;
     users.retain(|name| name != "rmcp" && name != "cohort-mcp");

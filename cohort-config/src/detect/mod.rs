@@ -110,7 +110,7 @@ fn make(project: Project<'_>) -> Option<Toolchain> {
         .lines()
         .filter_map(|line| line.strip_prefix(".PHONY"));
     let is_phony = phonies.any(|names| names.split([':', ' ', '\t']).any(|name| name == target));
-    // Otherwise a folder named `test` makes the target up to date, and a pass of nothing.
+    // Without the flag, a folder named `test` makes `make test` pass without running anything.
     let command = match is_phony {
         true => format!("make {target}"),
         false => format!("make {target} --eval=.PHONY:{target}"),

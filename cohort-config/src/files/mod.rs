@@ -35,7 +35,7 @@ pub enum ConfigFile {
 }
 
 impl ConfigFile {
-    /// All five.
+    /// Every config file.
     pub const ALL: [Self; 5] = [
         Self::Orchestrator,
         Self::Models,

@@ -142,7 +142,7 @@ impl Contents for Models {
         ))
     }
 
-    /// Any key may be a task type, so a slip in a reserved one cannot be an error.
+    /// Any key may be a task type, so a misspelt reserved key gets a warning and not an error.
     fn notes(&self, layers: &Layers) -> Vec<String> {
         let note = |key: &String| {
             let head = key.split('.').next()?;

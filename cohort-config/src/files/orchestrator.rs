@@ -160,7 +160,7 @@ impl CheckSpec {
         }
     }
 
-    /// Why this check could not judge anything, if so.
+    /// What makes this check unusable, if anything.
     pub fn problem(&self) -> Option<&'static str> {
         if self.name.trim().is_empty() {
             Some("`name` is empty")

@@ -144,7 +144,7 @@ impl Contents for Providers {
         Ok(())
     }
 
-    /// Extra keys are allowed, so a slip in a known one cannot be an error.
+    /// Extra keys are allowed, so a misspelt known key gets a warning and not an error.
     fn notes(&self, layers: &Layers) -> Vec<String> {
         let extras = self
             .providers

@@ -22,7 +22,7 @@ pub struct AgentDefinition {
     pub model: Option<String>,
     /// When to use this agent.
     pub description: Option<String>,
-    /// Its job title.
+    /// A job title, such as "Database specialist".
     pub role: Option<String>,
     /// Where OpenCode offers it to a person.
     pub mode: Option<AgentMode>,

@@ -9,17 +9,17 @@ use serde::de::{
 /// What one value counts for, beside its text.
 const VALUE_BYTES: usize = 32;
 
-/// Weighs the document, which allocates nothing for its values, and only then builds it.
+/// Measures the document's expanded size, without allocating, before it builds the value.
 pub(super) fn parse_bounded(yaml: &str) -> Result<serde_yaml::Value, serde_yaml::Error> {
     let allowance = Cell::new(super::MAX_FILE_BYTES);
-    Scale(&allowance).deserialize(serde_yaml::Deserializer::from_str(yaml))?;
+    SizeLimit(&allowance).deserialize(serde_yaml::Deserializer::from_str(yaml))?;
     serde_yaml::from_str(yaml)
 }
 
 #[derive(Clone, Copy)]
-struct Scale<'a>(&'a Cell<usize>);
+struct SizeLimit<'a>(&'a Cell<usize>);
 
-impl Scale<'_> {
+impl SizeLimit<'_> {
     fn spend<E: Error>(self, bytes: usize) -> Result<(), E> {
         let left = self.0.get().checked_sub(bytes);
         left.map(|left| self.0.set(left))
@@ -27,7 +27,7 @@ impl Scale<'_> {
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Scale<'_> {
+impl<'de> DeserializeSeed<'de> for SizeLimit<'_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
@@ -36,7 +36,7 @@ impl<'de> DeserializeSeed<'de> for Scale<'_> {
     }
 }
 
-macro_rules! weightless {
+macro_rules! ignore_scalars {
     ($($visit:ident($($value:ty)?)),*) => {
         $(fn $visit<E>(self $(, _: $value)?) -> Result<(), E> {
             Ok(())
@@ -44,14 +44,14 @@ macro_rules! weightless {
     };
 }
 
-impl<'de> Visitor<'de> for Scale<'_> {
+impl<'de> Visitor<'de> for SizeLimit<'_> {
     type Value = ();
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str("a value")
     }
 
-    weightless!(
+    ignore_scalars!(
         visit_unit(),
         visit_none(),
         visit_bool(bool),

@@ -2,8 +2,9 @@
 
 use std::{
     collections::BTreeSet,
-    fs::{self, File},
+    fs::{self, File, Permissions},
     io::{self, Read},
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
@@ -20,11 +21,11 @@ pub struct AgentFiles {
 pub struct AgentEntry {
     /// The file's name without `.md`.
     pub id: String,
-    /// Where it is.
+    /// The file, in whichever of the two folders has it.
     pub path: PathBuf,
-    /// Its job title.
+    /// The `role` in its front matter.
     pub role: Option<String>,
-    /// Whether Cohort wrote it.
+    /// Whether Cohort wrote it, and so may retire it.
     pub generated: bool,
     /// Why it cannot be loaded, if so.
     pub problem: Option<String>,
@@ -93,7 +94,7 @@ impl AgentFiles {
             return Err(AgentFileError::CapReached(cap));
         }
         let path = folder.join(format!("{}.md", spec.id));
-        crate::atomic::write(&path, &text, 0o644).map_err(at(&path))?;
+        create(&path, &text).map_err(at(&path))?;
         Ok(path)
     }
 
@@ -111,12 +112,21 @@ impl AgentFiles {
     fn find(&self, id: &str) -> Result<Option<PathBuf>, AgentFileError> {
         let allowed = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
         if !(1..=64).contains(&id.len()) || id.starts_with('.') || !id.chars().all(allowed) {
-            return Err(AgentFileError::InvalidId(id.chars().take(80).collect()));
+            return Err(AgentFileError::InvalidId(crate::text::head(id, 80)));
         }
         let name = format!("{id}.md");
         let mut paths = self.folders.iter().map(|folder| folder.join(&name));
         Ok(paths.find(|path| path.is_file()))
     }
+}
+
+/// The file appears whole, since other processes may be reading the folder.
+fn create(path: &Path, text: &str) -> io::Result<()> {
+    let file = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o644))
+        .tempfile_in(path.with_file_name(""))?;
+    fs::write(&file, text)?;
+    Ok(file.into_temp_path().persist(path)?)
 }
 
 fn read(id: &str, path: &Path) -> Result<AgentDefinition, AgentFileError> {

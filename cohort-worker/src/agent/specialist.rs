@@ -4,21 +4,22 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{AgentDefinition, AgentFileError, AgentMode, GENERATOR};
+use crate::text;
 
 /// What to put in a generated agent file.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Specialist {
     /// A lowercase letter, then up to 40 lowercase letters, digits or `-`.
     pub id: String,
-    /// Its job title.
+    /// A job title, such as "Database specialist".
     pub role: String,
-    /// When to use it.
+    /// When to use this agent.
     pub description: String,
-    /// Its system prompt.
+    /// The body of the file.
     pub system_prompt: String,
     /// Where OpenCode offers it to a person.
     pub mode: AgentMode,
-    /// The model that it asks for.
+    /// The model to pin, as `provider/model`.
     pub model: Option<String>,
     /// The sampling temperature.
     pub temperature: Option<f64>,
@@ -43,13 +44,14 @@ pub enum PermissionAction {
 impl Specialist {
     pub(super) fn render(&self, denied: &[String]) -> Result<String, AgentFileError> {
         if !is_slug(&self.id) {
-            let id = self.id.chars().take(80).collect();
-            return Err(AgentFileError::InvalidSpecialistId(id));
+            return Err(AgentFileError::InvalidSpecialistId(text::head(
+                &self.id, 80,
+            )));
         }
         let own = self
             .permission
             .iter()
-            .filter(|(key, _)| !denied.iter().any(|pattern| covers(pattern, key)))
+            .filter(|(key, _)| !denied.iter().any(|pattern| text::matches(pattern, key)))
             .map(|(key, action)| (key, *action));
         let floor = denied.iter().map(|key| (key, PermissionAction::Deny));
         let permission: Map<_, _> = own
@@ -82,11 +84,4 @@ impl Specialist {
 fn is_slug(id: &str) -> bool {
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     id.len() <= 41 && id.starts_with(|c: char| c.is_ascii_lowercase()) && id.chars().all(allowed)
-}
-
-fn covers(pattern: &str, key: &str) -> bool {
-    match pattern.strip_suffix('*') {
-        Some(prefix) => key.starts_with(prefix),
-        None => key == pattern,
-    }
 }

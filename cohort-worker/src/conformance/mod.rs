@@ -12,7 +12,7 @@ use crate::{Backend, Host};
 use rig::{Outcome, Rig};
 
 /// How long one check may take before the backend counts as stuck.
-const PATIENCE: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(300);
 
 /// A backend under test, with the prompts that make its agent do what the checks need.
 ///
@@ -83,10 +83,10 @@ async fn run_all(rig: &mut Rig<'_>) -> Result<(), Violation> {
 }
 
 async fn run(check: &'static str, body: impl Future<Output = Outcome>) -> Result<(), Violation> {
-    let problem = match tokio::time::timeout(PATIENCE, body).await {
+    let problem = match tokio::time::timeout(TIMEOUT, body).await {
         Ok(Ok(())) => return Ok(()),
         Ok(Err(problem)) => problem.to_string(),
-        Err(_) => format!("a call did not return in {} s", PATIENCE.as_secs()),
+        Err(_) => format!("a call did not return in {} s", TIMEOUT.as_secs()),
     };
     Err(Violation { check, problem })
 }

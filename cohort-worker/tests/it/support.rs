@@ -1,4 +1,4 @@
-//! What the tests of several backends share.
+//! Sessions and turns for tests.
 
 use std::{path::Path, sync::Mutex};
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use cohort_backends::AcpBackend;
 use cohort_testkit::{Request, Sandbox, ScriptedModel};
-use cohort_worker::AcpBackend;
 use serde_json::json;
 
 use super::{assert_landed, card, is_review, project_for, set_up, work};

@@ -2,8 +2,8 @@
 
 use std::{iter, path::PathBuf};
 
+use cohort_backends::AcpBackend;
 use cohort_config::Config;
-use cohort_worker::AcpBackend;
 
 /// A built-in backend's program.
 pub(super) struct Agent {

@@ -1,0 +1,315 @@
+//! One turn, from the start of its process to the end of it.
+
+use std::io;
+
+use agent_client_protocol::v1::schema::{
+    PromptRequest, PromptResponse, RequestPermissionOutcome, RequestPermissionResponse,
+    SessionUpdate, StopReason,
+};
+use cohort_worker::{BackendError, Event, EventSink, Prompt, Reply, RunningTurn, Session};
+use tokio::{sync::mpsc, time::sleep};
+
+use super::{
+    codex,
+    connection::{Connection, Incoming},
+    failure::Fault,
+    meter::Meter,
+    policy::{self, Policy},
+    preset::Flavor,
+    program::{self, Program},
+    record::Record,
+    setup::{Conversation, Findings, GRACE},
+    transcript::Transcript,
+};
+
+/// Codex ends its turn when a request is refused. It is told to go on, this many times.
+const MAX_NUDGES: usize = 5;
+const NUDGE: &str = "That action is not permitted here, and nobody can approve it. \
+    Do not try it again. Finish your task without it.";
+
+pub(super) struct Turn<'a> {
+    pub(super) program: &'a Program,
+    pub(super) findings: &'a Findings,
+    pub(super) session: &'a Session,
+    pub(super) prompt: &'a Prompt,
+    pub(super) events: &'a dyn EventSink,
+    pub(super) running: &'a RunningTurn<'a>,
+}
+
+impl Turn<'_> {
+    pub(super) async fn run(&self) -> Result<Reply, BackendError> {
+        let (spec, host) = (&self.session.spec, &self.session.spec.host);
+        let mut record = self.record()?;
+        let policy = Policy::new(spec);
+        let mut command = self.program.command(&spec.directory, policy.access());
+        command.env.extend(self.prompt.env.clone());
+        let channel = mpsc::unbounded_channel();
+        let unprepared = |error: io::Error| {
+            BackendError::Infrastructure(format!(
+                "cannot prepare to start {}: {error}",
+                self.program
+            ))
+        };
+        let (_hook_server, _policy_file);
+        match self.program.flavor() {
+            Flavor::Codex => {
+                codex::configure(&mut command, host, self.findings.hook_trust.as_ref());
+                _hook_server = codex::serve_hook(&mut command, &policy, &channel.0)
+                    .await
+                    .map_err(unprepared)?;
+            }
+            Flavor::Gemini => {
+                _policy_file =
+                    program::add_gemini_policy(&mut command, host, &policy).map_err(unprepared)?;
+            }
+            Flavor::Claude | Flavor::Other => {}
+        }
+        let connection = Connection::open(self.program.launch(host, &command)?, channel).await;
+        let mut agent = Conversation::new(self.program, connection);
+        let outcome = self.converse(&mut agent, &policy, &mut record).await;
+        let termination = agent.end(outcome.as_ref().err()).await;
+        outcome.map_err(|fault| fault.explain(self.program, &termination))
+    }
+
+    fn record(&self) -> Result<Record, BackendError> {
+        let mut record = Record::read(self.session)?;
+        if !self.findings.keeps_history {
+            (record.agent_session, record.unheard) = Default::default();
+        }
+        if record.agent_session.is_none() {
+            record.reported_cost = 0.0;
+        }
+        record.unheard.retain(|text| *text != self.prompt.text);
+        record.unheard.push(self.prompt.text.clone());
+        record.save()?;
+        Ok(record)
+    }
+
+    async fn converse(
+        &self,
+        agent: &mut Conversation<'_>,
+        policy: &Policy,
+        record: &mut Record,
+    ) -> Result<Reply, Fault> {
+        let mut text = tokio::select! {
+            biased;
+            () = self.running.aborted() => return Err(BackendError::Aborted.into()),
+            text = self.prepare(agent, policy, record) => text?,
+        };
+        for _ in 0..=MAX_NUDGES {
+            let exchange = Exchange {
+                turn: self,
+                policy,
+                session: agent.id.clone(),
+                meter: Meter::new(record),
+                record,
+                transcript: Transcript::new(self.program.flavor()),
+                aborted: false,
+                refused: false,
+            };
+            match exchange.run(&mut agent.connection, text).await? {
+                Some(reply) => return Ok(reply),
+                None => text = NUDGE.into(),
+            }
+        }
+        let problem = format!("{} kept asking for what it may not do", self.program);
+        Err(BackendError::Agent(problem).into())
+    }
+
+    /// Opens the session and gives the text to send.
+    async fn prepare(
+        &self,
+        agent: &mut Conversation<'_>,
+        policy: &Policy,
+        record: &Record,
+    ) -> Result<String, Fault> {
+        let spec = &self.session.spec;
+        let persona = spec
+            .agent
+            .as_ref()
+            .map(|agent| agent.prompt.trim())
+            .filter(|text| !text.is_empty());
+        let stored = record.agent_session.as_deref();
+        agent.initialize().await?;
+        agent
+            .open(stored, &spec.directory, policy.access(), persona)
+            .await?;
+        if let Some(model) = &self.prompt.model {
+            agent.set_model(model).await?;
+        }
+        let unused = spec
+            .agent
+            .as_ref()
+            .map(policy::unused_settings)
+            .unwrap_or_default();
+        if stored.is_none() && !unused.is_empty() {
+            let note = format!(
+                "the agent file's {} cannot be applied over ACP",
+                unused.join(", ")
+            );
+            self.events.emit(Event::Note(note));
+        }
+        let is_first = stored.is_none() || record.unheard.len() > 1;
+        let persona = persona.filter(|_| is_first && !agent.takes_system_prompt());
+        let parts = persona
+            .into_iter()
+            .chain(record.unheard.iter().map(String::as_str));
+        let text = Vec::from_iter(parts).join("\n\n");
+        // Agents would run such a prompt as one of their own commands.
+        Ok(match text.trim_start().starts_with(['/', '$', '!']) {
+            true => format!("Your instructions:\n\n{text}"),
+            false => text,
+        })
+    }
+}
+
+/// One `session/prompt` request and everything that arrives until its response.
+struct Exchange<'a> {
+    turn: &'a Turn<'a>,
+    policy: &'a Policy,
+    session: String,
+    record: &'a mut Record,
+    meter: Meter,
+    transcript: Transcript,
+    aborted: bool,
+    refused: bool,
+}
+
+impl Exchange<'_> {
+    /// `None` means that the agent stopped because it was refused something.
+    async fn run(
+        mut self,
+        connection: &mut Connection,
+        text: String,
+    ) -> Result<Option<Reply>, Fault> {
+        let response = self.await_response(connection, text).await;
+        let before = self.record.usage;
+        self.transcript.end_message();
+        self.pass_events_on();
+        self.meter.finish(self.record, response.as_ref().ok());
+        let closing = std::mem::take(&mut self.transcript).closing_message();
+        let stop_reason = response.map(|response| response.stop_reason);
+        if let (Ok(StopReason::EndTurn), Ok(_)) = (&stop_reason, &closing) {
+            self.record.agent_session = Some(self.session.clone());
+            self.record.unheard.clear();
+        }
+        self.record.save()?;
+        if self.record.usage != before {
+            self.turn.events.emit(Event::Usage(self.record.usage));
+        }
+        if self.aborted {
+            return Err(BackendError::Aborted.into());
+        }
+        let problem = match stop_reason? {
+            StopReason::EndTurn => {
+                let text = closing.map_err(|text| Fault::Reported { code: 0, text })?;
+                return Ok(Some(Reply { text }));
+            }
+            StopReason::Cancelled if self.refused => return Ok(None),
+            StopReason::MaxTokens => "reached the model's token limit",
+            StopReason::MaxTurnRequests => "reached its own limit of steps",
+            StopReason::Refusal => "declined to continue",
+            _ => "stopped before the end of its turn",
+        };
+        Err(BackendError::Agent(format!("{} {problem}", self.turn.program)).into())
+    }
+
+    async fn await_response(
+        &mut self,
+        connection: &mut Connection,
+        text: String,
+    ) -> Result<PromptResponse, Fault> {
+        let request = PromptRequest::new(self.session.clone(), vec![text.into()]);
+        let response = connection.send("session/prompt", request);
+        let running = self.turn.running;
+        let overdue = async {
+            running.aborted().await;
+            sleep(GRACE).await;
+        };
+        tokio::pin!(response, overdue);
+        let response = loop {
+            tokio::select! {
+                biased;
+                () = running.aborted(), if !self.aborted => {
+                    self.aborted = true;
+                    connection.cancel(&self.session);
+                }
+                () = &mut overdue => return Err(BackendError::Aborted.into()),
+                response = &mut response => break response,
+                Some(incoming) = connection.inbox.recv() => self.receive(incoming)?,
+            }
+        };
+        for _ in 0..connection.inbox.len() {
+            if let Ok(incoming) = connection.inbox.try_recv() {
+                self.receive(incoming)?;
+            }
+        }
+        serde_json::from_value(response?).map_err(|error| {
+            let problem = format!(
+                "{} ended its turn with a malformed result: {error}",
+                self.turn.program
+            );
+            BackendError::Agent(problem).into()
+        })
+    }
+
+    fn receive(&mut self, incoming: Incoming) -> Result<(), BackendError> {
+        let before = self.record.usage;
+        match incoming {
+            Incoming::Update(notification) if *notification.session_id.0 == *self.session => {
+                if let SessionUpdate::UsageUpdate(update) = &notification.update {
+                    self.meter.update(self.record, update);
+                }
+                self.transcript.take(notification.update);
+            }
+            Incoming::Update(_) => {}
+            Incoming::Refused(reason) => self.transcript.events.push(Event::Error(reason)),
+            Incoming::Permission(request, responder) => {
+                let verdict = self.policy.check(self.transcript.tool(request.tool_call));
+                let outcome = match self.aborted {
+                    true => RequestPermissionOutcome::Cancelled,
+                    false => policy::choose(&request.options, verdict.is_ok()),
+                };
+                // The agent may be gone, which its pending prompt reports.
+                let _ = responder.respond(RequestPermissionResponse::new(outcome));
+                self.refused |= verdict.is_err();
+                self.transcript
+                    .events
+                    .extend(verdict.err().map(Event::Error));
+            }
+        }
+        // The session must be on disk before anyone hears of its work.
+        let worked = !self.transcript.events.is_empty();
+        if worked && self.note_that_it_heard() {
+            self.record.save()?;
+        }
+        self.pass_events_on();
+        if self.record.usage != before {
+            self.record.save()?;
+            self.turn.events.emit(Event::Usage(self.record.usage));
+        }
+        Ok(())
+    }
+
+    /// Whether that changed the record.
+    fn note_that_it_heard(&mut self) -> bool {
+        let is_new = self
+            .record
+            .agent_session
+            .replace(self.session.clone())
+            .is_none();
+        // Gemini drops a turn that did not finish from its history, prompt and all.
+        let keeps_prompt = self.turn.program.flavor() != Flavor::Gemini;
+        let was_unheard = keeps_prompt && !std::mem::take(&mut self.record.unheard).is_empty();
+        is_new || was_unheard
+    }
+
+    fn pass_events_on(&mut self) {
+        for event in self.transcript.events.drain(..) {
+            if event == Event::Step {
+                self.meter.step(self.record);
+            }
+            self.turn.events.emit(event);
+        }
+    }
+}
