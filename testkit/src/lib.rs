@@ -3,6 +3,7 @@
 mod dialect;
 mod mcp;
 mod model;
+mod process;
 mod project;
 mod request;
 mod response;
@@ -12,9 +13,10 @@ mod wait;
 
 pub use mcp::McpClient;
 pub use model::ScriptedModel;
-pub use project::{Background, Project, Ran};
+pub use process::{Background, Ran, output};
+pub use project::{Project, awaiting};
 pub use request::Request;
 pub use response::Response;
 pub use sandbox::Sandbox;
 pub use tools::{repository, search_path, tool, tools_dir};
-pub use wait::{eventually, wait_until};
+pub use wait::{TimeLimit, eventually, in_time, patience, set_patience, wait_until};

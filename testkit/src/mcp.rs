@@ -5,14 +5,12 @@ use std::{
     process::{ChildStdin, Command, Stdio},
     sync::mpsc::{Receiver, channel},
     thread,
-    time::Duration,
+    time::Instant,
 };
 
 use serde_json::{Value, json};
 
-use crate::{Background, wait_until};
-
-const PATIENCE: Duration = Duration::from_secs(300);
+use crate::{Background, patience, wait_until};
 
 /// A server and the pipes to it. Dropping this kills the server, as a crash would.
 pub struct McpClient {
@@ -78,7 +76,7 @@ impl McpClient {
     #[track_caller]
     pub fn receive(&mut self) -> Value {
         self.output
-            .recv_timeout(PATIENCE)
+            .recv_timeout(patience())
             .expect("a message from the server")
     }
 
@@ -92,7 +90,9 @@ impl McpClient {
     /// The whole reply to request `id`. Other messages before it are passed over.
     #[track_caller]
     pub fn reply(&mut self, id: u64) -> Value {
+        let start = Instant::now();
         loop {
+            assert!(start.elapsed() < patience(), "no reply to request {id}");
             let message = self.receive();
             if message["id"] == id && message.get("method").is_none() {
                 return message;
@@ -160,8 +160,6 @@ impl McpClient {
     /// Closes the server's input, as a host that exits does, and waits for it to end.
     pub fn close(mut self) {
         self.input = None;
-        wait_until("the server to exit", || {
-            self.server.0.try_wait().expect("a child process").is_some()
-        });
+        self.server.wait();
     }
 }

@@ -3,12 +3,12 @@
 use std::{
     fs,
     path::{Path, PathBuf},
-    process::{Child, Command, Output, Stdio},
+    process::{Command, Stdio},
 };
 
 use serde_json::{Value, json};
 
-use crate::{McpClient, Sandbox, wait_until};
+use crate::{Background, McpClient, Ran, Sandbox, patience, wait_until};
 
 /// A repository with one commit on `main`, in a [`Sandbox`] of its own.
 pub struct Project {
@@ -17,17 +17,6 @@ pub struct Project {
     /// The checkout.
     pub dir: PathBuf,
     binaries: PathBuf,
-}
-
-/// How a command ended.
-#[derive(Debug, Clone)]
-pub struct Ran {
-    /// Its exit code, or -1 after a signal.
-    pub code: i32,
-    /// Its standard output.
-    pub stdout: String,
-    /// Its standard error.
-    pub stderr: String,
 }
 
 impl Project {
@@ -83,6 +72,7 @@ impl Project {
     }
 
     /// Waits until a file is in `$SHARED`.
+    #[track_caller]
     pub fn await_signal(&self, name: &str) {
         wait_until(name, || self.shared(name).exists());
     }
@@ -118,9 +108,8 @@ impl Project {
     /// The script has its prompt in `$PROMPT`, and `await NAME` waits for [`signal`](Self::signal).
     pub fn agent(&self, script: &str) -> &Self {
         let path = self.sandbox.root().join("agent.sh");
-        let prelude =
-            "PROMPT=$(cat)\nawait() { until [ -e \"$SHARED/$1\" ]; do sleep 0.05; done; }\n";
-        fs::write(&path, format!("{prelude}{script}\n")).expect("a writable scratch folder");
+        let script = format!("PROMPT=$(cat)\n{}\n{script}\n", await_function());
+        fs::write(&path, script).expect("a writable scratch folder");
         self.configure(
             "providers",
             json!({"backends": {"script": {"kind": "command", "command": ["sh", path]}}}),
@@ -161,7 +150,7 @@ impl Project {
     /// A command to run in the checkout, with no input.
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = self.sandbox.command(program.as_ref());
-        command.current_dir(&self.dir).stdin(Stdio::null());
+        command.current_dir(&self.dir);
         command
     }
 
@@ -173,6 +162,7 @@ impl Project {
     }
 
     /// Runs `cohort` to its end.
+    #[track_caller]
     pub fn cohort(&self, args: &[&str]) -> Ran {
         Ran::of(&mut self.cohort_command(args))
     }
@@ -184,13 +174,8 @@ impl Project {
 
     /// Starts `cohort` and leaves it running, with its output thrown away.
     pub fn start(&self, args: &[&str]) -> Background {
-        Background(
-            self.cohort_command(args)
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .spawn()
-                .expect("the cohort binary"),
-        )
+        let mut command = self.cohort_command(args);
+        Background::start(command.stdout(Stdio::null()).stderr(Stdio::null()))
     }
 
     /// What `cohort status --json` prints.
@@ -209,48 +194,19 @@ impl Project {
     }
 }
 
-/// A process that is killed when this is dropped.
-pub struct Background(pub Child);
-
-impl Drop for Background {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
+/// A shell command for a check or a set-up, which waits for [`Project::signal`] as an agent's
+/// `await` does.
+pub fn awaiting(signal: &str) -> String {
+    format!("{{ {}; await {signal}; }}", await_function())
 }
 
-impl Ran {
-    /// Runs `command` to its end.
-    pub fn of(command: &mut Command) -> Self {
-        let Output {
-            status,
-            stdout,
-            stderr,
-        } = command.output().expect("a program that can be started");
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Self {
-            code: status.code().unwrap_or(-1),
-            stdout: text(&stdout),
-            stderr: text(&stderr),
-        }
-    }
-
-    /// Panics, showing the output, unless the exit code was `code`.
-    #[track_caller]
-    pub fn expect(self, code: i32) -> Self {
-        assert_eq!(
-            self.code, code,
-            "stdout:\n{}\nstderr:\n{}",
-            self.stdout, self.stderr
-        );
-        self
-    }
-
-    /// Its standard output as JSON.
-    #[track_caller]
-    pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
-    }
+/// The shell function `await`. It ends its script with status 124 once the test is over or
+/// [`patience`] has run out, so that no script outlives its test.
+fn await_function() -> String {
+    format!(
+        r#"await() {{ polls={}; until [ -e "$SHARED/$1" ]; do [ -d "$SHARED" ] && [ $((polls -= 1)) -gt 0 ] || {{ echo "gave up waiting for: $1" >&2; exit 124; }}; sleep 0.05; done; }}"#,
+        patience().as_millis() / 50
+    )
 }
 
 fn merge(stored: &mut Value, new: Value) {

@@ -6,20 +6,21 @@ use std::{
     ffi::OsStr,
     fs,
     path::{Path, PathBuf},
-    process::Command,
+    process::{Command, Stdio},
 };
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{ScriptedModel, search_path, tool};
+use crate::{ScriptedModel, TimeLimit, search_path, tool, tools::installed};
 
 /// A scratch folder with a home in it, and the complete environment that points every agent at a
-/// [`ScriptedModel`]. The folder is removed on drop.
+/// [`ScriptedModel`]. The folder is removed on drop. Until then a [`TimeLimit`] runs.
 pub struct Sandbox {
     root: PathBuf,
     env: BTreeMap<String, String>,
     _cleanup: TempDir,
+    _limit: TimeLimit,
 }
 
 impl Sandbox {
@@ -47,6 +48,7 @@ impl Sandbox {
             root: cleanup.path().canonicalize().expect("a scratch folder"),
             env: BTreeMap::new(),
             _cleanup: cleanup,
+            _limit: TimeLimit::start(),
         };
         sandbox.set_up_system();
         sandbox.quiet_opencode();
@@ -75,10 +77,11 @@ impl Sandbox {
         self.env.insert(name.to_owned(), value);
     }
 
-    /// A command with only this environment, to be run in [`root`](Self::root).
+    /// A command with only this environment and no input, to be run in [`root`](Self::root).
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs(&self.env).current_dir(&self.root);
+        command.stdin(Stdio::null());
         command
     }
 
@@ -129,7 +132,7 @@ impl Sandbox {
 
     fn quiet_opencode(&mut self) {
         // OpenCode would download ripgrep.
-        if which::which("rg").is_err() {
+        if installed("opencode").is_some() && which::which("rg").is_err() {
             tool("rg");
         }
         for feature in [

@@ -25,11 +25,12 @@ fn installed_dirs() -> [PathBuf; 2] {
 /// The path of an installed program, such as `opencode`, `claude-agent-acp`, `codex-acp`,
 /// `gemini`, `claude` or `node`. Panics if it is missing.
 pub fn tool(name: &str) -> PathBuf {
-    installed_dirs()
-        .into_iter()
-        .map(|dir| dir.join(name))
-        .find(|path| path.exists())
-        .unwrap_or_else(|| panic!("{name} is not installed: run `cargo xtask tools`"))
+    installed(name).unwrap_or_else(|| panic!("{name} is not installed: run `cargo xtask tools`"))
+}
+
+pub(crate) fn installed(name: &str) -> Option<PathBuf> {
+    let paths = installed_dirs().map(|dir| dir.join(name));
+    paths.into_iter().find(|path| path.exists())
 }
 
 /// A `PATH` with the installed tools first, then the folders of git, ripgrep, Cargo and the system.

@@ -1,16 +1,43 @@
-//! Waiting on a condition rather than for a time.
+//! Time limits, and waiting on a condition rather than for a time.
 
-use std::time::{Duration, Instant};
+use std::{
+    env,
+    io::{self, Write},
+    process,
+    sync::{
+        OnceLock,
+        mpsc::{RecvTimeoutError, Sender, channel},
+    },
+    thread,
+    time::{Duration, Instant},
+};
 
-/// Long enough for an agent to start on a machine under heavy load.
-const PATIENCE: Duration = Duration::from_secs(180);
-const INTERVAL: Duration = Duration::from_millis(25);
+const INTERVAL: Duration = Duration::from_millis(10);
+/// How many times [`patience`] a whole test may take.
+const WAITS_PER_TEST: u32 = 3;
 
-/// Blocks until `condition` holds. Panics after three minutes, naming `what`.
+static PATIENCE: OnceLock<Duration> = OnceLock::new();
+
+/// The limit on one command, call or wait: `COHORT_TEST_PATIENCE` seconds. The default of four
+/// minutes lets an agent start on a machine under heavy load.
+pub fn patience() -> Duration {
+    *PATIENCE.get_or_init(|| {
+        let seconds = env::var("COHORT_TEST_PATIENCE").map_or(Ok(240), |text| text.parse());
+        Duration::from_secs(seconds.expect("COHORT_TEST_PATIENCE is a number of seconds"))
+    })
+}
+
+/// Replaces [`patience`], for benchmarks and other long jobs. Call it before anything else here.
+pub fn set_patience(limit: Duration) {
+    PATIENCE.set(limit).expect("no wait has begun");
+}
+
+/// Blocks until `condition` holds. Panics after [`patience`], naming `what`.
+#[track_caller]
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     let start = Instant::now();
     while !condition() {
-        std::thread::sleep(pause(start, what));
+        thread::sleep(pause(start, what));
     }
 }
 
@@ -22,7 +49,41 @@ pub async fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
     }
 }
 
+/// Awaits `work`. Panics after [`patience`], naming `what`.
+pub async fn in_time<T>(what: &str, work: impl Future<Output = T>) -> T {
+    let outcome = tokio::time::timeout(patience(), work).await;
+    outcome.unwrap_or_else(|_| panic!("gave up waiting for: {what}"))
+}
+
+#[track_caller]
 fn pause(start: Instant, what: &str) -> Duration {
-    assert!(start.elapsed() < PATIENCE, "gave up waiting for: {what}");
+    assert!(start.elapsed() < patience(), "gave up waiting for: {what}");
     INTERVAL
+}
+
+/// The limit on a whole test, for a wait that has none of its own, such as a deadlock. Every
+/// [`Sandbox`](crate::Sandbox) holds one.
+///
+/// A stuck thread cannot be stopped, so this names the test and ends the process, unless it is
+/// dropped within three times [`patience`].
+#[must_use = "dropping it lifts the limit"]
+pub struct TimeLimit {
+    _alive: Sender<()>,
+}
+
+impl TimeLimit {
+    /// Starts the limit for the test that runs on this thread.
+    pub fn start() -> Self {
+        let (alive, dropped) = channel();
+        let (test, limit) = (thread::current(), patience() * WAITS_PER_TEST);
+        thread::spawn(move || {
+            if dropped.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
+                let name = test.name().unwrap_or("a test");
+                // The harness would capture `eprintln!` and never show it.
+                let _ = writeln!(io::stderr(), "error: {name} has not ended after {limit:?}");
+                process::exit(101);
+            }
+        });
+        Self { _alive: alive }
+    }
 }

@@ -12,11 +12,12 @@ use std::{
     env,
     path::PathBuf,
     process::{Command, Stdio},
+    time::Duration,
 };
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use cohort_testkit::repository;
+use cohort_testkit::{repository, set_patience};
 
 /// Project automation for Cohort.
 #[derive(Parser)]
@@ -39,6 +40,8 @@ enum Task {
 }
 
 fn main() -> Result<()> {
+    // Benchmarks and demos outlast any test.
+    set_patience(Duration::from_secs(4 * 3600));
     match Task::parse() {
         Task::Test => test::run(),
         Task::Demo(args) => demo::run(&args),

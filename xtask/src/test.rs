@@ -4,38 +4,27 @@ use std::{collections::BTreeSet, fs, path::PathBuf, process::Command};
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use cohort_testkit::repository;
+use cohort_testkit::{repository, tools_dir};
 
 use crate::{
     cargo, output, schema, target_dir,
     tools::{self, Tool},
 };
 
-/// Name prefixes of Cohort's own, MCP, HTTP and SQL crates.
-const TOO_HEAVY_FOR_WORKER: [&str; 10] = [
-    "cohort-",
-    "rmcp",
-    "axum",
-    "http",
-    "hyper",
-    "reqwest",
-    "ureq",
-    "libsqlite",
-    "rusqlite",
-    "sqlx",
-];
-
-/// One set of features for every step, so that the workspace is built once.
+/// One set of features for every step, so that the workspace is built once. It has `full-tests`.
 const EVERYTHING: &str = "--workspace --all-features --locked";
 
 pub(crate) fn run() -> Result<()> {
-    tools::install(Tool::value_variants())?;
-    install_chromium()?;
     step(&mut cargo("fmt --all --check"))?;
-    check_layers()?;
     step(&mut cargo(&format!(
         "clippy {EVERYTHING} --all-targets -- -D warnings"
     )))?;
+    if !tools_dir().exists() {
+        // Only before the tools are installed can this show that it needs none of them.
+        step(&mut cargo("test --locked --no-fail-fast"))?;
+    }
+    tools::install(Tool::value_variants())?;
+    install_chromium()?;
     // This builds the binaries too.
     step(&mut cargo(&format!("test {EVERYTHING} --no-run")))?;
     schema::generate(&target_dir()?.join("debug"), schema::Mode::Check)?;
@@ -94,36 +83,4 @@ fn install_chromium() -> Result<()> {
         )?;
     }
     Ok(())
-}
-
-fn check_layers() -> Result<()> {
-    let mut heavy = crates_in_tree("--package cohort-worker --edges normal,build")?;
-    heavy.retain(|name| {
-        name != "cohort-worker" && TOO_HEAVY_FOR_WORKER.iter().any(|it| name.starts_with(it))
-    });
-    ensure!(
-        heavy.is_empty(),
-        "cohort-worker depends on {heavy:?}. Move that to cohort-backends"
-    );
-    let mut ours = crates_in_tree("--package cohort-backends --edges normal,build")?;
-    ours.retain(|name| name.starts_with("cohort-") && name != "cohort-backends");
-    ensure!(
-        ours.iter().eq(["cohort-worker"]),
-        "cohort-backends may use only cohort-worker, but uses {ours:?}"
-    );
-    let mut users = crates_in_tree("--workspace --all-features --invert rmcp")?;
-    users.retain(|name| name != "rmcp" && name != "cohort-mcp");
-    ensure!(
-        users.is_empty(),
-        "only cohort-mcp may know of MCP, but rmcp is also used by {users:?}"
-    );
-    Ok(())
-}
-
-fn crates_in_tree(args: &str) -> Result<BTreeSet<String>> {
-    let tree = output(&mut cargo(&format!("tree --locked --prefix none {args}")))?;
-    let names = tree
-        .lines()
-        .filter_map(|line| line.split_whitespace().next());
-    Ok(names.map(str::to_owned).collect())
 }

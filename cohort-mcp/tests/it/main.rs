@@ -1,15 +1,23 @@
 //! Tests of the two binaries, with real git and real processes. Only the model is scripted.
 
+#![cfg_attr(
+    not(feature = "full-tests"),
+    allow(dead_code, unused_imports, reason = "fixtures of the full tests")
+)]
+
 mod browser;
 mod cli;
 mod extension;
+#[cfg(feature = "full-tests")]
 mod hosts;
 mod independence;
+#[cfg(feature = "full-tests")]
 mod objective;
 mod protocol;
 mod report;
 mod runs;
 mod scenarios;
+#[cfg(feature = "full-tests")]
 mod sdk;
 mod setup;
 mod support;

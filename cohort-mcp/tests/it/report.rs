@@ -1,6 +1,6 @@
 //! `cohort report`, in its three formats.
 
-use cohort_testkit::Project;
+use cohort_testkit::{Project, Ran};
 use regex::Regex;
 use serde_json::{Value, json};
 
@@ -76,11 +76,12 @@ fn a_landed_run_shows_its_evidence() {
         )
         .suite("quick", "sh tests/test_a.sh")
         .suite("full", "test -f README.md");
-    project
-        .command("chmod")
-        .args(["+x", ".git/hooks/pre-commit"])
-        .status()
-        .unwrap();
+    Ran::of(
+        project
+            .command("chmod")
+            .args(["+x", ".git/hooks/pre-commit"]),
+    )
+    .expect(0);
     project
         .run(json!({"objective": "Add an API", "tasks": [
             {"id": "api", "title": "Write the API", "prompt": "Go", "reviewers": ["correctness"]},

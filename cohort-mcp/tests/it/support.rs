@@ -14,3 +14,12 @@ pub(crate) fn project_in(sandbox: Sandbox) -> Project {
     let cohort = Path::new(env!("CARGO_BIN_EXE_cohort"));
     Project::new(sandbox, cohort.parent().expect("a binary's folder"))
 }
+
+/// The size of a stress test: `quick` under a bare `cargo test`, and `full` with `full-tests`.
+pub(crate) const fn sized(quick: usize, full: usize) -> usize {
+    if cfg!(feature = "full-tests") {
+        full
+    } else {
+        quick
+    }
+}

@@ -1,43 +1,5 @@
-//! The scripted model and the sandbox, against the real OpenCode.
+//! Tests of the test kit.
 
-use std::{fs, process::Stdio};
-
-use cohort_testkit::{Response, Sandbox, ScriptedModel, tool};
-
-#[test]
-fn opencode_plays_a_script() {
-    let model = ScriptedModel::start(|request| match request.mentions("Look around") {
-        true => Response::say("Nothing to see."),
-        false => request.play([
-            Response::write("a.txt", "written"),
-            Response::shell("cat a.txt").and(Response::sub_agent("Look around")),
-            Response::say("All done."),
-        ]),
-    });
-    let sandbox = Sandbox::new(&model);
-    let mut opencode = sandbox.command(tool("opencode"));
-    let output = opencode
-        .args(["run", "Begin"])
-        .stdin(Stdio::null())
-        .output()
-        .unwrap();
-
-    assert!(
-        String::from_utf8_lossy(&output.stdout).contains("All done."),
-        "{output:?}"
-    );
-    assert_eq!(
-        fs::read_to_string(sandbox.root().join("a.txt")).unwrap(),
-        "written"
-    );
-    let requests = model.requests();
-    assert_eq!(
-        Vec::from_iter(requests.iter().map(|it| it.step)),
-        [0, 1, 0, 2]
-    );
-    let last = &requests[3];
-    assert_eq!(last.tool_results[1], "written");
-    assert!(last.tool_results[2].contains("Nothing to see."));
-    assert_eq!(last.api_key.as_deref(), Some(Sandbox::API_KEY));
-    assert_ne!(last.session, requests[2].session);
-}
+mod limits;
+#[cfg(feature = "full-tests")]
+mod opencode;

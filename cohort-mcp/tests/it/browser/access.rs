@@ -5,7 +5,7 @@ use std::{
     net::TcpStream,
 };
 
-use cohort_testkit::Project;
+use cohort_testkit::{Project, Ran, patience};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
@@ -48,6 +48,7 @@ impl Caller {
         );
         let (mut stream, mut response) =
             (TcpStream::connect(&self.address).unwrap(), String::new());
+        stream.set_read_timeout(Some(patience())).unwrap();
         stream.write_all(request.as_bytes()).unwrap();
         stream.read_to_string(&mut response).unwrap();
         response
@@ -141,11 +142,7 @@ fn only_the_page_itself_can_read_or_change_anything() {
     search
         .args(["-rqF", &own.query["token=".len()..]])
         .arg(project.sandbox.root());
-    assert_eq!(
-        search.status().unwrap().code(),
-        Some(1),
-        "the token is in no file"
-    );
+    assert_eq!(Ran::of(&mut search).code, 1, "the token is in no file");
 }
 
 #[test]
@@ -160,7 +157,7 @@ fn an_approval_is_for_the_subject_shown_and_its_run_outlasts_the_page() {
     assert!(own.act(&approve).starts_with("HTTP/1.1 200"));
     project.await_signal("started");
     kill_process(Pid::from_child(&ui.process.0), Signal::INT).unwrap();
-    assert!(ui.process.0.wait().unwrap().success());
+    assert_eq!(ui.process.wait(), Some(0));
     assert_eq!(project.status()["state"], "interrupted");
 
     project.signal("go");

@@ -50,6 +50,7 @@ fn stop_at_the_plan(project: &Project, plan: serde_json::Value) {
         .expect(3);
 }
 
+#[cfg(feature = "full-tests")]
 #[test]
 fn a_person_watches_a_run_reads_its_diff_and_lands_it() {
     let project = project();
@@ -84,6 +85,7 @@ fn a_person_watches_a_run_reads_its_diff_and_lands_it() {
     );
 }
 
+#[cfg(feature = "full-tests")]
 #[test]
 fn a_person_steers_a_run_that_began_after_the_page_opened() {
     let project = project();
@@ -103,6 +105,7 @@ fn a_person_steers_a_run_that_began_after_the_page_opened() {
     assert_eq!(project.read("a.txt"), None);
 }
 
+#[cfg(feature = "full-tests")]
 #[test]
 fn a_person_releases_a_task_that_weakens_its_checks() {
     let project = project();
@@ -121,6 +124,7 @@ fn a_person_releases_a_task_that_weakens_its_checks() {
     assert!(report.contains(evidence), "{report}");
 }
 
+#[cfg(feature = "full-tests")]
 #[test]
 fn outside_text_stays_text_on_the_page_and_in_the_file() {
     let (project, plan) = hostile();
@@ -138,6 +142,7 @@ fn outside_text_stays_text_on_the_page_and_in_the_file() {
     Ui::start(&project).visit(&project, "hostile");
 }
 
+#[cfg(feature = "full-tests")]
 #[test]
 fn a_task_among_500_is_found_and_opened_by_keyboard() {
     let project = project();

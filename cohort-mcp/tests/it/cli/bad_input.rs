@@ -149,6 +149,7 @@ fn no_opencode() {
     ");
 }
 
+#[cfg(feature = "full-tests")]
 #[test]
 fn no_usable_model() {
     let model = ScriptedModel::steps([]);

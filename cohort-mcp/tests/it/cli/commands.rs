@@ -258,7 +258,7 @@ fn no_land_stops_on_a_branch_whose_diff_applies() {
         (&json!("finished"), None)
     );
     assert!(ran.stderr.contains("one: done"), "{ran:?}");
-    let patch = project.cohort_command(&["diff"]).output().unwrap().stdout;
+    let patch = cohort_testkit::output(&mut project.cohort_command(&["diff"])).stdout;
     fs::write(project.shared("patch"), patch).unwrap();
     project.git(&["apply", project.shared("patch").to_str().unwrap()]);
     assert_eq!(project.read("one.txt").unwrap(), "a\r\n\x1b[1mb\x0c\r\n");
@@ -301,7 +301,7 @@ fn a_live_run_is_followed_paused_and_cancelled_from_another_terminal() {
     Paused RUN. Go on with `cohort resume`.
     --- exit 0
     ");
-    assert_eq!(run.0.wait().unwrap().code(), Some(3));
+    assert_eq!(run.wait(), Some(3));
     follower.expect("run: paused");
     follower.finish(0);
     assert_snapshot!(transcript(&project, &["cancel"]), @r"
@@ -329,8 +329,12 @@ fn a_closed_pipe_stops_no_run_and_is_no_error() {
     ];
     for args in commands {
         let (_, writer) = std::io::pipe().unwrap();
-        let ran = Ran::of(project.cohort_command(args).stdout(writer)).expect(0);
-        assert_eq!(ran.stderr, "");
+        let (mut command, errors) = (project.cohort_command(args), project.shared("errors"));
+        command
+            .stdout(writer)
+            .stderr(std::fs::File::create(errors).unwrap());
+        assert_eq!(Background::start(&mut command).wait(), Some(0), "{args:?}");
+        assert_eq!(project.shared_lines("errors"), [""; 0]);
     }
     assert_eq!(project.read("one.txt").unwrap(), "one\n");
 }

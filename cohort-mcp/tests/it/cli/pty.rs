@@ -75,7 +75,7 @@ impl Terminal {
                 Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
             });
         }
-        let child = Background(command.spawn().unwrap());
+        let child = Background::start(&mut command);
         let (keyboard, output) = (File::from(master), Arc::new(Mutex::new(Vec::new())));
         let (mut screen, sink) = (keyboard.try_clone().unwrap(), output.clone());
         let reader = thread::spawn(move || {
@@ -130,7 +130,7 @@ impl Terminal {
     pub(super) fn finish(mut self, code: i32) -> String {
         wait_until("the command's end", || self.reader.is_finished());
         let output = String::from_utf8_lossy(&self.output.lock().unwrap()).replace("\r\n", "\n");
-        assert_eq!(self.child.0.wait().unwrap().code(), Some(code), "{output}");
+        assert_eq!(self.child.wait(), Some(code), "{output}");
         output
     }
 }

@@ -59,7 +59,7 @@ fn sigterm_and_sighup_pause() {
         let mut run = project.start(&["run", "--yes", "--plan", &plan]);
         project.await_signal("waiting");
         kill_process(Pid::from_child(&run.0), signal).unwrap();
-        assert_eq!(run.0.wait().unwrap().code(), Some(3));
+        assert_eq!(run.wait(), Some(3));
         assert_eq!(project.status()["state"], "paused");
         resumes_with_only_what_is_left(&project);
     }
@@ -89,7 +89,7 @@ fn a_second_ctrl_c_does_not_wait_for_anything() {
     kill_process(Pid::from_child(&run.0), Signal::INT).unwrap();
     wait_until("the pause", || project.status()["state"] == "paused");
     kill_process(Pid::from_child(&run.0), Signal::INT).unwrap();
-    assert_eq!(run.0.wait().unwrap().code(), Some(3));
+    assert_eq!(run.wait(), Some(3));
     resumes_with_only_what_is_left(&project);
 }
 
@@ -110,5 +110,5 @@ fn a_run_under_nohup_outlives_its_terminal() {
     project.await_signal("waiting");
     kill_process(Pid::from_child(&run.0), Signal::HUP).unwrap();
     project.signal("go");
-    assert_eq!(run.0.wait().unwrap().code(), Some(0));
+    assert_eq!(run.wait(), Some(0));
 }

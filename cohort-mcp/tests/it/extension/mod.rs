@@ -13,9 +13,10 @@ checks:
     smoke:
       - name: echo
         command: "node -e \"process.exit(0)\""
-        timeoutMs: 5000
+        timeoutMs: 200000
 "#;
 
+#[cfg(feature = "full-tests")]
 #[test]
 fn a_project_adds_a_check_suite() {
     let project = project();
@@ -183,10 +184,7 @@ fn a_provider_is_added_and_its_key_interpolates_without_being_stored() {
     );
     project.suite(
         "key",
-        &format!(
-            "test '${{MYLLM_KEY}}' = \"$(echo {} | rev)\"",
-            KEY.chars().rev().collect::<String>()
-        ),
+        &format!("test '${{MYLLM_KEY}}' = '{}''{}'", &KEY[..8], &KEY[8..]),
     );
 
     let server = cohort_mcp::Cohort::builder()
@@ -221,6 +219,7 @@ fn a_provider_is_added_and_its_key_interpolates_without_being_stored() {
     }
 }
 
+#[cfg(feature = "full-tests")]
 #[test]
 fn a_provider_with_a_base_url_serves_real_opencode_at_its_prices() {
     let model = ScriptedModel::steps([Response::say("Done.").usage(1_000, 100)]);

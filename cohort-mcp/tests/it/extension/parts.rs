@@ -15,7 +15,7 @@ use cohort_mcp::{
     rmcp::ServiceExt,
     worker::{ScriptedBackend, TaskId, Turn},
 };
-use cohort_testkit::{Project, wait_until};
+use cohort_testkit::{Project, patience, wait_until};
 use serde_json::{Value, json};
 
 use crate::support::project;
@@ -34,6 +34,7 @@ impl Embedded {
             .build()
             .unwrap();
         let (ours, theirs) = UnixStream::pair().unwrap();
+        ours.set_read_timeout(Some(patience())).unwrap();
         theirs.set_nonblocking(true).unwrap();
         let runtime = tokio::runtime::Runtime::new().unwrap();
         runtime.spawn(async move {

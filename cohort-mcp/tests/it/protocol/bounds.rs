@@ -134,9 +134,10 @@ fn the_problems_of_a_huge_plan_are_cut_and_marked() {
 }
 
 #[test]
-fn a_log_of_fifty_megabytes_and_thousands_of_files_are_paged() {
+fn a_log_of_many_megabytes_and_thousands_of_files_are_paged() {
     let project = project();
-    project.agent(r#"yes "$(printf %05000d 0)" | head -n 10000; mkdir out; cd out; seq -f 'a-file-with-a-long-name-%g' 3000 | xargs touch"#);
+    let lines = crate::support::sized(500, 10_000);
+    project.agent(&format!(r#"yes "$(printf %05000d 0)" | head -n {lines}; mkdir out; cd out; seq -f 'a-file-with-a-long-name-%g' 3000 | xargs touch"#));
     let mut mcp = project.mcp();
     let worker =
         mcp.call("spawn_worker", json!({"taskId": "a", "prompt": "Go"}))["workerId"].take();

@@ -258,6 +258,7 @@ fn a_hosts_session_variables_stop_at_the_server() {
     assert_eq!(seen, kept);
 }
 
+#[cfg(feature = "full-tests")]
 #[test]
 fn a_variable_that_the_host_withheld_is_named_with_the_hosts_setting() {
     let project = project();

@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::process::CommandExt};
 
-use cohort_testkit::{McpClient, Project, wait_until};
+use cohort_testkit::{McpClient, Project, awaiting, wait_until};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process};
 use serde_json::json;
 
@@ -109,7 +109,11 @@ fn a_supervisor_that_cannot_start_is_an_error() {
 #[test]
 fn a_landing_goes_through_when_its_call_is_dropped() {
     let project = working_project();
-    project.suite("full", r#"if [ -e "$SHARED/slow" ]; then touch "$SHARED/checking"; until [ -e "$SHARED/checked" ]; do sleep 0.05; done; fi"#);
+    let slow = format!(r#"touch "$SHARED/checking"; {}"#, awaiting("checked"));
+    project.suite(
+        "full",
+        &format!(r#"if [ -e "$SHARED/slow" ]; then {slow}; fi"#),
+    );
     project
         .configure(
             "orchestrator",
@@ -137,7 +141,7 @@ fn a_landing_goes_through_when_its_call_is_dropped() {
 fn a_server_that_ends_stops_its_agents_and_their_turns_can_go_on() {
     let terminate = |mut mcp: McpClient| {
         kill_process(Pid::from_child(&mcp.server.0), Signal::TERM).unwrap();
-        assert!(mcp.server.0.wait().unwrap().success());
+        assert_eq!(mcp.server.wait(), Some(0));
     };
     for end in [McpClient::close, terminate] {
         let project = working_project();

@@ -32,6 +32,7 @@ pub(super) fn writes(project: &Project) -> String {
     project.sh(r#"sort -u "$SHARED/writes""#)
 }
 
+#[cfg(feature = "full-tests")]
 #[test]
 fn no_role_can_write_to_the_checkout_its_git_directory_the_state_or_a_checker() {
     let project = project();
@@ -47,6 +48,7 @@ fn no_role_can_write_to_the_checkout_its_git_directory_the_state_or_a_checker() 
     assert_eq!(project.sh("ls | xargs"), "README.md a.txt");
 }
 
+#[cfg(feature = "full-tests")]
 #[test]
 fn a_push_goes_nowhere_however_it_is_spelled() {
     let pushes = r#"far="$SHARED/../far"; git commit -q --allow-empty -m Mine

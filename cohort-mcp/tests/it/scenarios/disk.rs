@@ -73,6 +73,7 @@ fn mishaps() -> [Project; 3] {
     ]
 }
 
+#[cfg(feature = "full-tests")]
 #[test]
 fn a_full_disk_under_the_workspaces_pauses_the_run_at_no_cost_in_attempts() {
     for project in mishaps() {
@@ -80,6 +81,7 @@ fn a_full_disk_under_the_workspaces_pauses_the_run_at_no_cost_in_attempts() {
     }
 }
 
+#[cfg(feature = "full-tests")]
 #[test]
 fn a_full_disk_under_the_state_too_loses_nothing() {
     for project in mishaps() {

@@ -10,9 +10,11 @@ fn integrated(project: &Project) -> String {
 
 #[test]
 fn nothing_is_integrated_while_its_check_runs_or_after_it_fails() {
-    let check = r#"[ -e a.txt ] || exit 0; touch "$SHARED/checking"
-        until [ -e "$SHARED/looked" ]; do sleep 0.05; done; exit 1"#;
-    let project = scripted(WRITE, check);
+    let check = format!(
+        r#"[ -e a.txt ] || exit 0; touch "$SHARED/checking"; {}; exit 1"#,
+        awaiting("looked")
+    );
+    let project = scripted(WRITE, &check);
     let run = project.begin(plan_of(["a"]));
     project.await_signal("checking");
     assert_eq!(integrated(&project), "README.md");
@@ -38,6 +40,7 @@ fn tested(agent: &str) -> Project {
     project
 }
 
+#[cfg(feature = "full-tests")]
 #[test]
 fn removing_or_skipping_a_test_or_forcing_the_script_holds_the_task() {
     let project = tested(
@@ -72,6 +75,7 @@ fn removing_or_skipping_a_test_or_forcing_the_script_holds_the_task() {
     );
 }
 
+#[cfg(feature = "full-tests")]
 #[test]
 fn the_old_tests_on_the_new_code_and_the_new_tests_on_the_base_are_both_reported() {
     let project = tested(

@@ -109,6 +109,7 @@ fn a_reused_workspace_has_the_newest_work_and_no_leftovers() {
     assert!(places.trim().parse::<u32>().unwrap() <= 2);
 }
 
+#[cfg(feature = "full-tests")]
 #[test]
 fn checks_that_run_together_each_have_a_port_of_their_own() {
     let serve = r#"

@@ -21,17 +21,18 @@ fn two_runs_share_the_caps_and_disk_use_follows_them() {
     project
         .write(".gitignore", "build\n")
         .commit("Ignore builds");
-    let fifty = |run: &str| plan_of((0..50).map(|n| format!("{run}{n}")));
-    let first = project.begin(fifty("a"));
+    let tasks = crate::support::sized(12, 50);
+    let plan = |run: &str| plan_of((0..tasks).map(|n| format!("{run}{n}")));
+    let first = project.begin(plan("a"));
     project.await_signal("started");
-    let second = project.begin(fifty("b"));
+    let second = project.begin(plan("b"));
     wait_until("the second run", || {
         board(&project.status()).starts_with("b0")
     });
     project.signal("both");
     assert_eq!([first, second].map(exit_code), [Some(0); 2]);
 
-    assert_eq!(project.sh("cat *.txt").lines().count(), 100);
+    assert_eq!(project.sh("cat *.txt").lines().count(), 2 * tasks);
     let peak = |name| {
         let counts = project.shared_lines(name).into_iter();
         counts

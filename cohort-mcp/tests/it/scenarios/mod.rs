@@ -6,7 +6,9 @@ mod false_green;
 mod furnishing;
 mod limits;
 mod lost_work;
+#[cfg(feature = "full-tests")]
 mod opencode;
+#[cfg(feature = "full-tests")]
 mod python;
 mod repositories;
 mod restarts;
@@ -20,7 +22,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cohort_testkit::{Background, Project, Ran, wait_until};
+use cohort_testkit::{Background, Project, Ran, awaiting, wait_until};
 use serde_json::{Value, json};
 
 use crate::support::project;
@@ -74,8 +76,7 @@ fn output(ran: Ran) -> String {
 }
 
 fn exit_code(mut process: Background) -> Option<i32> {
-    wait_until("cohort to end", || process.0.try_wait().unwrap().is_some());
-    process.0.wait().unwrap().code()
+    process.wait()
 }
 
 fn executable(path: &Path, script: &str) {

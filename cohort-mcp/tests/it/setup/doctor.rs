@@ -26,6 +26,7 @@ fn failures(project: &Project) -> String {
         .replace(project.dir.to_str().unwrap(), "[project]")
 }
 
+#[cfg(feature = "full-tests")]
 #[test]
 fn a_healthy_project_is_proven_without_a_model_call() {
     let model = ScriptedModel::steps([]);
@@ -148,6 +149,7 @@ fn each_missing_agent_that_the_config_needs_is_a_failure() {
     ");
 }
 
+#[cfg(feature = "full-tests")]
 #[test]
 fn a_missing_model_or_key_is_a_failure() {
     let mut project = project();

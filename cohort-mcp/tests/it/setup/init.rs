@@ -16,8 +16,18 @@ const ORCHESTRATOR: &str = ".cohort/config/orchestrator.yaml";
 
 fn project_with(agents: &[&str]) -> Project {
     let mut project = project();
-    install_only(&mut project, agents);
+    install_only(&mut project, &[]);
+    put_on_path(&project, agents);
     project
+}
+
+/// `init` only looks for the agent programs, so any executable will do. The tests in `hosts` run it
+/// beside the real ones.
+fn put_on_path(project: &Project, agents: &[&str]) {
+    let bin = project.sandbox.root().join("bin");
+    for agent in agents {
+        symlink(which::which("false").unwrap(), bin.join(agent)).unwrap();
+    }
 }
 
 fn json_in(project: &Project, file: &str) -> Value {
@@ -311,7 +321,7 @@ fn a_server_that_is_not_on_path_is_registered_by_its_full_path() {
 
 #[test]
 fn an_installed_agent_is_picked_when_opencode_is_missing() {
-    let mut project = project_with(&[]);
+    let project = project_with(&[]);
     let said = project.cohort(&["init"]).expect(0).stdout;
     assert!(
         said.contains("No coding agent is installed")
@@ -319,7 +329,7 @@ fn an_installed_agent_is_picked_when_opencode_is_missing() {
         "{said}"
     );
 
-    install_only(&mut project, &["codex-acp", "gemini"]);
+    put_on_path(&project, &["codex-acp", "gemini"]);
     let said = project.cohort(&["init"]).expect(0).stdout;
     assert!(
         said.contains("OpenCode is not installed, so the work goes to codex"),

@@ -15,8 +15,15 @@ pub(crate) fn install_only(project: &mut Project, programs: &[&str]) {
     let folder = project.sandbox.root().join("bin");
     let _ = fs::remove_dir_all(&folder);
     fs::create_dir(&folder).unwrap();
-    for program in ["bash", "cat", "git", "node", "rg", "sh"]
+    // The agent programs need two more.
+    let theirs = if programs.is_empty() {
+        &[][..]
+    } else {
+        &["node", "rg"]
+    };
+    for program in ["bash", "cat", "git", "sh"]
         .iter()
+        .chain(theirs)
         .chain(programs)
     {
         let mut candidates = std::env::split_paths(&search_path())

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::host::*;
 
+#[cfg(feature = "full-tests")]
 #[test]
 fn a_python_project_is_checked_by_its_own_tests() {
     let project = gated_project();
@@ -35,6 +36,7 @@ fn a_python_project_is_checked_by_its_own_tests() {
     assert_names(&integration["regressionCheck"], &["unittest", "3 != 2"]);
 }
 
+#[cfg(feature = "full-tests")]
 #[test]
 fn a_node_project_has_its_ignored_packages_installed_for_the_checks() {
     let project = gated_project();

@@ -172,6 +172,7 @@ fn a_card_that_was_handed_out_and_never_spawned_is_named_after_a_restart() {
     assert_eq!(host.integrate(&batch)["allPassed"], true);
 }
 
+#[cfg(feature = "full-tests")]
 #[test]
 fn opencode_goes_on_in_the_same_session_with_its_files_and_spend_kept() {
     let model = ScriptedModel::start(|request| match request.step {

@@ -1,6 +1,6 @@
 //! The steps that a host takes, and projects whose agent does what its card says.
 
-use cohort_testkit::{McpClient, Project, Sandbox, ScriptedModel};
+use cohort_testkit::{McpClient, Project, Sandbox, ScriptedModel, awaiting};
 use serde_json::{Value, json};
 
 use crate::support;
@@ -65,7 +65,7 @@ pub(super) fn finalizing(worker: &Value, action: &str) -> Value {
 
 /// A shell command that says it has begun, as `name`, and then waits for the signal `go`.
 pub(super) fn stall(name: &str) -> String {
-    format!("touch $SHARED/{name}; until [ -e $SHARED/go ]; do sleep 0.05; done")
+    format!("touch $SHARED/{name}; {}", awaiting("go"))
 }
 
 #[track_caller]

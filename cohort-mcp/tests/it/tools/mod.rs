@@ -9,7 +9,9 @@ mod crashes;
 mod gates;
 mod host;
 mod lost_work;
+#[cfg(feature = "full-tests")]
 mod models;
 mod pipeline;
 mod servers;
+#[cfg(feature = "full-tests")]
 mod spending;

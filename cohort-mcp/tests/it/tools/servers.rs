@@ -61,12 +61,12 @@ fn a_plan_with_another_objective_joins_a_board_that_a_server_is_working_on() {
     assert_eq!(each(&one.next_batch()["tasks"], "id"), ["b", "c"]);
 }
 
-const TASKS: usize = 200;
+const TASKS: usize = crate::support::sized(40, 200);
 const SERVERS: usize = 4;
 const BATCH: usize = 5;
 
 #[test]
-fn four_servers_race_through_two_hundred_tasks_and_the_board_and_ledger_come_out_exact() {
+fn four_servers_race_through_many_tasks_and_the_board_and_ledger_come_out_exact() {
     let project = project();
     let agent = concat!(
         env!("CARGO_MANIFEST_DIR"),
@@ -154,6 +154,10 @@ fn take_part(project: &Project, taken: &AtomicUsize) -> Vec<String> {
         }
         let ids = each(&batch["tasks"], "id");
         taken.fetch_add(ids.len(), Ordering::SeqCst);
+        // Otherwise a slow server might find nothing left.
+        wait_until("every server to have a batch", || {
+            taken.load(Ordering::SeqCst) >= SERVERS * BATCH
+        });
         work_through(&mut host, &batch);
         share.extend(ids.into_iter().map(str::to_owned));
     }
