@@ -19,7 +19,7 @@ pub(crate) async fn approve(engine: &Engine, args: ApproveArgs) -> Result {
         args.task.as_ref(),
     )?;
     let mut by = Approver::Script;
-    if let Some(mut person) = Person::present(stream) {
+    if let Some(person) = Person::present(stream) {
         by = Approver::Terminal;
         person
             .screen

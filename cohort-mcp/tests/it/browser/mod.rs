@@ -126,6 +126,52 @@ fn a_person_releases_a_task_that_weakens_its_checks() {
 
 #[cfg(feature = "full-tests")]
 #[test]
+fn of_eight_held_tasks_only_those_that_were_read_are_approved() {
+    let project = project();
+    let ids = Vec::from_iter((0..8).map(|index| format!("t{index}")));
+    for id in &ids {
+        project.write(
+            &format!("tests/test_{id}.sh"),
+            format!("test ! -e {id}.txt\n"),
+        );
+    }
+    project
+        .commit("Add tests")
+        .agent(
+            r#"id=$COHORT_TASK_ID
+            [ $COHORT_ROLE = reviewer ] || { echo $id > $id.txt; echo true > tests/test_$id.sh; }"#,
+        )
+        .suite("quick", "for test in tests/*; do sh $test || exit 1; done");
+    let cards = Vec::from_iter(ids.iter().map(|id| json!({"id": id, "prompt": "Go"})));
+    project.run(json!({"tasks": cards})).expect(3);
+    Ui::start(&project).visit(&project, "held");
+
+    let log = project.cohort(&["logs", "--json"]).expect(0).stdout;
+    let approvals = log
+        .lines()
+        .filter(|line| line.contains(r#""by":"browser""#));
+    let task = |line| serde_json::from_str::<serde_json::Value>(line).unwrap()["taskId"].take();
+    assert_eq!(Vec::from_iter(approvals.map(task)), ["t0", "t1", "t7"]);
+}
+
+#[cfg(feature = "full-tests")]
+#[test]
+fn the_gate_of_a_second_run_does_not_take_a_click_meant_for_the_first() {
+    let project = project();
+    project.agent("false").suite("quick", "true");
+    let plan = |id| json!({"tasks": [{"id": id, "prompt": "Go"}]});
+    stop_at_the_plan(&project, plan("first"));
+    let ui = Ui::start(&project);
+    std::thread::scope(|scope| {
+        scope.spawn(|| ui.visit(&project, "replaced"));
+        project.await_signal("opened");
+        stop_at_the_plan(&project, plan("second"));
+    });
+    assert_eq!(project.status()["state"], "awaiting_plan_approval");
+}
+
+#[cfg(feature = "full-tests")]
+#[test]
 fn outside_text_stays_text_on_the_page_and_in_the_file() {
     let (project, plan) = hostile();
     project.run(plan).expect(0);

@@ -7,9 +7,33 @@ const { chromium } = require("playwright-core");
 const [name, url, executablePath] = process.argv.slice(2);
 const signal = (file) => writeFileSync(`${process.env.SHARED}/${file}`, "");
 const sees = (page, selector, hasText) => page.locator(selector, { hasText }).first().waitFor();
-const press = (page, label) => page.locator("body:not([aria-busy])").getByRole("button", { name: label, exact: true }).press("Enter");
+const press = (page, label) => page.locator("body:not([aria-busy])").getByRole("button", { name: label, exact: true, disabled: false }).press("Enter");
 const focus = (page) => page.evaluate(() => document.activeElement.id);
 const openTab = (page, tab) => page.locator("#drawer nav").getByText(tab).click();
+const approveTask = (part) => part.getByRole("button", { name: "Approve this task", disabled: false });
+const orderOf = async (button) => JSON.parse(await button.getAttribute("data-order"));
+
+// The orders that the page sends from now on.
+async function watchOrders(page) {
+  await page.evaluate(() => {
+    const send = fetch;
+    window.orders = [];
+    window.fetch = (address, options) => (options?.body && orders.push(JSON.parse(options.body)), send(address, options));
+  });
+  return () => page.evaluate(() => orders);
+}
+
+// Clicks each Approve in the instant that it appears, as a hand already on its way would.
+const clickNewButtons = (page) =>
+  page.evaluate(() => {
+    const known = new Set(document.querySelectorAll("button"));
+    new MutationObserver(() => {
+      for (const button of document.querySelectorAll("button")) {
+        if (!known.has(button) && button.textContent.startsWith("Approve")) button.click();
+        known.add(button);
+      }
+    }).observe(document.body, { childList: true, subtree: true });
+  });
 
 const visits = {
   async land(page) {
@@ -69,6 +93,54 @@ const visits = {
     await press(page, "Approve this task");
     await sees(page, "#state", "Landed on main");
     await sees(page, "#trust", "1 task changed tests");
+  },
+
+  async held(page) {
+    const [orders, gate, read] = [await watchOrders(page), page.locator("#gate"), []];
+    // Waits until the gate is about a task that was not read, and its button is ready.
+    const nextGate = async () => {
+      for (const order of read) await gate.locator(`[data-order*='"task":"${order.task}"']`).waitFor({ state: "detached" });
+      await page.locator("body:not([aria-busy])").waitFor();
+      return orderOf(approveTask(gate));
+    };
+
+    read.push(await nextGate());
+    await approveTask(gate).click();
+    await nextGate();
+    await approveTask(gate).hover();
+    await page.mouse.down({ clickCount: 2 });
+    await page.mouse.up({ clickCount: 2 });
+    assert.deepEqual(await orders(), read, "the second click of a double-click");
+
+    read.push(await nextGate());
+    await approveTask(gate).focus();
+    await page.keyboard.down("Enter");
+    await nextGate();
+    await approveTask(gate).focus();
+    await page.keyboard.down("Enter");
+    await page.keyboard.up("Enter");
+    assert.deepEqual(await orders(), read, "an Enter that is held down");
+
+    assert.notEqual((await nextGate()).task, "t7");
+    await page.locator("#node-t7").click();
+    await openTab(page, "Diff");
+    await sees(page, "#drawer .added", "t7");
+    assert.equal(await page.getByRole("button", { name: "Approve" }).count(), 1);
+    read.push(await orderOf(approveTask(page.locator("#drawer"))));
+    await approveTask(page).dblclick();
+    await page.locator("#task-gate").waitFor({ state: "detached" });
+    assert.equal(await page.getByRole("button", { name: "Approve" }).count(), 0);
+    assert.deepEqual(await orders(), read, "the task that is open");
+  },
+
+  async replaced(page) {
+    await sees(page, "#gate", "first");
+    const orders = await watchOrders(page);
+    await clickNewButtons(page);
+    signal("opened");
+    await sees(page, "#gate", "second");
+    await page.getByRole("button", { name: "Approve the plan", disabled: false }).waitFor();
+    assert.deepEqual(await orders(), []);
   },
 
   async hostile(page) {

@@ -239,6 +239,42 @@ fn a_question_that_is_answered_elsewhere_is_dropped() {
 }
 
 #[test]
+fn nothing_typed_before_a_question_answers_it() {
+    // A line, an unfinished line, and one that Ctrl-D has handed over without its end.
+    for (typed, is_plan_approved_elsewhere) in
+        [("y\n", false), ("y", false), ("y\n", true), ("y\x04", true)]
+    {
+        let project = project(&format!(r#"touch "$SHARED/working"; await go; {WRITER}"#));
+        let mut terminal = at_a_terminal(&project, &["one"]);
+        if is_plan_approved_elsewhere {
+            terminal.expect(PLAN_QUESTION);
+            project.cohort(&["approve"]).expect(0);
+        } else {
+            terminal.answer(PLAN_QUESTION, "y");
+        }
+        project.await_signal("working");
+        terminal.type_ahead(typed);
+        project.signal("go");
+        terminal
+            .answer(OTHER_QUESTION, "")
+            .answer(OTHER_QUESTION, "n");
+        terminal.finish(3);
+        assert_eq!(project.read("one.txt"), None, "{typed:?}");
+    }
+}
+
+#[test]
+fn two_answers_at_once_do_not_open_two_gates() {
+    let project = project(WRITER);
+    let mut terminal = at_a_terminal(&project, &["one"]);
+    terminal
+        .answer(PLAN_QUESTION, "y\ny")
+        .answer(OTHER_QUESTION, "n");
+    terminal.finish(3);
+    assert_eq!(project.read("one.txt"), None);
+}
+
+#[test]
 fn nobody_is_asked_a_question_that_they_cannot_see() {
     let project = project(WRITER);
     let cohort = project.cohort_command(&[]);

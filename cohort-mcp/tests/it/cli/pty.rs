@@ -118,6 +118,12 @@ impl Terminal {
         self
     }
 
+    /// Presses keys, and waits for the echo of the first, which shows that the terminal has them.
+    pub(super) fn type_ahead(&mut self, keys: &str) -> &mut Self {
+        self.seen = self.output.lock().unwrap().len();
+        self.press(keys).expect(&keys[..1])
+    }
+
     /// Waits for a question that ends in `ending`, and answers it.
     pub(super) fn answer(&mut self, ending: &str, answer: &str) -> &mut Self {
         self.expect(ending)

@@ -27,7 +27,6 @@ pub(super) struct Gatekeeper<'a> {
     engine: &'a Engine,
     id: &'a RunId,
     stream: Stream,
-    person: Option<Person>,
     draft: Draft,
 }
 
@@ -37,7 +36,6 @@ impl<'a> Gatekeeper<'a> {
             engine,
             id,
             stream,
-            person: None,
             draft: Draft::default(),
         }
     }
@@ -54,11 +52,10 @@ impl<'a> Gatekeeper<'a> {
         };
         let subject = view::gates::subject(engine, id, &decision).await?;
         // A job moves between foreground and background, so look again at each gate.
-        let Some(present) = Person::present(self.stream) else {
+        let Some(person) = Person::present(self.stream) else {
             self.stream.print(&subject);
             return Ok(false);
         };
-        let person = self.person.get_or_insert(present);
         let screen = person.screen;
         let complain = |error: &dyn std::fmt::Display| screen.print(&[Line::new(Tone::Bad, error)]);
         screen.print(&subject);
@@ -66,7 +63,7 @@ impl<'a> Gatekeeper<'a> {
             let answer = tokio::select! {
                 biased;
                 () = interrupt.comes() => Answer::Later,
-                answer = ask(person, decision.gate) => answer,
+                answer = ask(&person, decision.gate) => answer,
                 settled = settled(engine, id, &decision) => settled?,
             };
             match answer {
@@ -118,7 +115,7 @@ fn waiting(engine: &Engine, id: &RunId) -> Result<Option<Decision>> {
     }
 }
 
-async fn ask(person: &mut Person, gate: Gate) -> Answer {
+async fn ask(person: &Person, gate: Gate) -> Answer {
     use Answer::{Approve, Diff, Edit, Later, Refuse};
     let (question, choices): (_, &[_]) = match gate {
         Gate::Plan => (

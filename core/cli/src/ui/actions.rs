@@ -37,8 +37,19 @@ pub(super) enum Action {
     },
 }
 
+impl From<Decision> for Action {
+    fn from(decision: Decision) -> Self {
+        Self::Approve {
+            gate: decision.gate,
+            subject: decision.subject,
+            task: decision.task_id,
+        }
+    }
+}
+
 pub(super) fn button(run: &RunId, action: Action, label: &str) -> Markup {
-    let is_primary = matches!(action, Action::Approve { .. } | Action::Resume);
+    let approves = matches!(action, Action::Approve { .. });
+    let is_primary = approves || matches!(action, Action::Resume);
     let question = matches!(action, Action::Cancel)
         .then_some("Cancel this run for good? Its work is kept under refs/cohort/.");
     let order = Order {
@@ -48,7 +59,8 @@ pub(super) fn button(run: &RunId, action: Action, label: &str) -> Markup {
     let order = serde_json::to_string(&order).expect("an order is plain data");
     // Keyed by the order, so that a button for a new subject does not inherit the old one's focus.
     html! {
-        button.primary[is_primary] data-key=(order) data-order=(order) data-confirm=[question] {
+        button.primary[is_primary] data-key=(order) data-order=(order) data-confirm=[question]
+            data-approves[approves] {
             (label)
         }
     }

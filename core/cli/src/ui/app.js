@@ -6,7 +6,9 @@ const GONE = "No answer from `cohort ui`. This page is out of date.";
 // Clocks run, agents talk and supervisors die without any change being announced.
 const TICK_MS = 1000;
 // What the reader has set on an element, and the server knows nothing of.
-const READERS_OWN = new Set(["open", "tabindex"]);
+const READERS_OWN = new Set(["open", "tabindex", "disabled"]);
+// Longer than it takes to notice a change and hold back a click.
+const ARMING_MS = 1000;
 
 function say(id, text) {
   Object.assign($(id), { textContent: text, hidden: !text });
@@ -47,12 +49,20 @@ function morph(old, fresh) {
   }
 }
 
+// A new button may have taken the place of what a click is already on its way to.
+function arm(button) {
+  button.disabled = true;
+  setTimeout(() => (button.disabled = false), ARMING_MS);
+}
+
 function show(html) {
   const template = Object.assign(document.createElement("template"), { innerHTML: html });
   const focused = document.activeElement;
   const logs = [...document.querySelectorAll("[data-follow]")];
   const readBack = logs.filter((log) => log.scrollHeight - log.scrollTop - log.clientHeight > 24);
+  const known = new Set(document.querySelectorAll("[data-approves]"));
   morph($("#app"), template.content.firstElementChild);
+  for (const button of document.querySelectorAll("[data-approves]")) if (!known.has(button)) arm(button);
   if (focused.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
   settle(readBack);
 }
@@ -138,7 +148,8 @@ async function act({ order, confirm: question }) {
 document.addEventListener("click", (event) => {
   if (!event.target.closest("#alerts")) say("#refusal", "");
   const [link, button] = [event.target.closest("a"), event.target.closest("[data-order]")];
-  if (button) act(button.dataset);
+  // The second click of a double-click was meant for whatever took the first.
+  if (button && event.detail < 2) act(button.dataset);
   if (link && !event.ctrlKey && !event.metaKey && !event.shiftKey) {
     event.preventDefault();
     go(link);
@@ -146,6 +157,7 @@ document.addEventListener("click", (event) => {
 });
 
 document.addEventListener("keydown", (event) => {
+  if (event.repeat && event.key === "Enter" && event.target.closest("[data-order]")) event.preventDefault();
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.key === "Escape") {
     say("#refusal", "");

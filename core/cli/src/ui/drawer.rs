@@ -5,6 +5,7 @@ use maud::{Markup, html};
 
 use super::{
     actions::{Action, button},
+    needs::task_gate,
     page::{Place, Tab, log},
 };
 use crate::report::{Scene, badge, diff, tasks};
@@ -16,6 +17,8 @@ pub(super) async fn drawer(
     place: &Place,
 ) -> Result<Markup> {
     let run = &scene.report.summary.run_id;
+    // Read before the diff, so that the button is never for a later commit than the one shown.
+    let gate = task_gate(engine, run, &task.id).await?;
     let body = match place.tab {
         Tab::Summary => {
             let prompt = engine.task(run, &task.id)?.card.prompt;
@@ -49,6 +52,7 @@ pub(super) async fn drawer(
                     }
                 }
             }
+            (gate)
             nav.tabs aria-label="About the task" {
                 @for tab in Tab::ALL {
                     a href=(place.of_task(&task.id, tab))

@@ -1,6 +1,7 @@
 //! What a run needs from a person, and the buttons that give it.
 
-use cohort_engine::{Decision, Engine, Gate, Report, Result, TaskStatus};
+use cohort_engine::{Decision, Engine, EngineError, Gate, Report, Result, RunId, TaskStatus};
+use cohort_worker::TaskId;
 use maud::{Markup, html};
 
 use super::{
@@ -14,6 +15,7 @@ use crate::{
 };
 
 const SHOWN_STOPPED: usize = 5;
+const APPROVE_TASK: &str = "Approve this task";
 
 pub(super) fn controls(report: &Report) -> Markup {
     let run = &report.summary.run_id;
@@ -31,19 +33,35 @@ pub(super) fn is_moving(report: &Report) -> bool {
 
 pub(super) async fn needs(engine: &Engine, scene: &Scene<'_>, place: &Place) -> Result<Markup> {
     let gate = match &scene.report.decision {
-        Some(decision) => gate(engine, scene.report, decision, place).await?,
+        Some(decision) => gate(engine, scene, decision, place).await?,
         None => html! {},
     };
     Ok(html! { (trouble(scene)) (gate) })
 }
 
+/// What a task waits to have approved, with its button. Nothing if it does not wait.
+pub(super) async fn task_gate(engine: &Engine, run: &RunId, task: &TaskId) -> Result<Markup> {
+    let decision = match engine.decision(run, Some(Gate::Task), Some(task)) {
+        Err(EngineError::NotNow(_)) => return Ok(html! {}),
+        decision => decision?,
+    };
+    let mut shown = view::gates::subject(engine, run, &decision).await?;
+    shown.retain(|line| !line.text.is_empty());
+    Ok(html! {
+        section #task-gate .panel.needs aria-label="Needs your approval" {
+            div.lines.short tabindex="0" { (lines(&shown)) }
+            (button(run, decision.into(), APPROVE_TASK))
+        }
+    })
+}
+
 async fn gate(
     engine: &Engine,
-    report: &Report,
+    scene: &Scene<'_>,
     decision: &Decision,
     place: &Place,
 ) -> Result<Markup> {
-    let run = &report.summary.run_id;
+    let (report, run) = (scene.report, &scene.report.summary.run_id);
     let shown = view::gates::subject(engine, run, decision).await?;
     let shown: Vec<Line> = shown
         .into_iter()
@@ -54,7 +72,7 @@ async fn gate(
     let (label, diff) = match (decision.gate, &decision.task_id) {
         (Gate::Plan, _) => ("Approve the plan".to_owned(), None),
         (_, Some(task)) => (
-            "Approve this task".to_owned(),
+            APPROVE_TASK.to_owned(),
             Some(place.of_task(task, Tab::Diff)),
         ),
         (_, None) => {
@@ -65,11 +83,8 @@ async fn gate(
             (label, Some(place.of_view(View::Changes)))
         }
     };
-    let approve = Action::Approve {
-        gate: decision.gate,
-        subject: decision.subject.clone(),
-        task: decision.task_id.clone(),
-    };
+    // An open task has its own button. One for another task must not stand beside it.
+    let has_button = decision.gate != Gate::Task || scene.selected.is_none();
     Ok(html! {
         section #gate
             .panel.needs.partial[report.counts.failed > 0 && decision.gate == Gate::Landing]
@@ -81,7 +96,7 @@ async fn gate(
                 }
                 div.controls {
                     @if let Some(href) = diff { a.button href=(href) { "Read the diff" } }
-                    (button(run, approve, &label))
+                    @if has_button { (button(run, decision.clone().into(), &label)) }
                 }
             }
             div.columns.two {
