@@ -4,6 +4,14 @@ use std::{collections::BTreeSet, process::Command};
 
 use cohort_testkit::{Ran, repository};
 
+const EXTENSION_POINTS: [&str; 5] = [
+    "cohort-checks",
+    "cohort-config",
+    "cohort-memory",
+    "cohort-review",
+    "cohort-worker",
+];
+
 /// A line of `cargo tree`.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Crate {
@@ -65,4 +73,17 @@ fn cohort_worker_needs_no_sibling_mcp_http_or_sql_crate() {
     let heavy = "cohort- rmcp axum http hyper reqwest ureq libsqlite rusqlite sqlx";
     let is_heavy = |it: &Crate| heavy.split(' ').any(|start| it.name.starts_with(start));
     assert_eq!(among("--package cohort-worker", is_heavy), NONE);
+}
+
+#[test]
+fn no_extension_point_depends_on_core() {
+    for name in EXTENSION_POINTS {
+        assert_eq!(dependencies(name, Crate::is_in_core), NONE, "{name}");
+    }
+}
+
+#[test]
+fn the_backends_know_only_cohort_worker() {
+    let ours = dependencies("cohort-backends", |it| it.folder.is_some());
+    assert_eq!(ours, ["cohort-worker"]);
 }
