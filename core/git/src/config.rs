@@ -6,6 +6,8 @@ use crate::{Repo, parse};
 /// The project's git configuration, from every scope, as it was when first needed.
 pub(crate) struct Config {
     values: BTreeMap<String, String>,
+    /// Every value, in order, for keys that may have several.
+    pub(crate) listed: Vec<(String, String)>,
     /// The user's own `core.hooksPath`, which the runner overrides.
     pub(crate) hooks_path: Option<String>,
 }
@@ -37,7 +39,7 @@ impl Repo {
                 .filter(|(key, _)| key == "core.hookspath")
                 .nth(1)
                 .map(|(_, path)| path.clone());
-            let mut values: BTreeMap<_, _> = listed.into_iter().collect();
+            let mut values: BTreeMap<_, _> = listed.iter().cloned().collect();
             let email = self
                 .env()
                 .get("EMAIL")
@@ -48,7 +50,11 @@ impl Repo {
                     *value = fallback.into();
                 }
             }
-            Ok(Config { values, hooks_path })
+            Ok(Config {
+                values,
+                listed,
+                hooks_path,
+            })
         };
         self.inner.config.get_or_try_init(load).await
     }

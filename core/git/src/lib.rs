@@ -2,6 +2,7 @@
 
 mod checkouts;
 mod config;
+mod countdown;
 mod error;
 mod ids;
 mod inspect;
@@ -18,6 +19,6 @@ pub use cohort_worker::{Commit, CommitId, TreeId};
 pub use error::GitError;
 pub use land::LandingTarget;
 pub use no_push::no_push_env;
-pub use repo::{Head, Merge, Repo, Signing, find_root};
+pub use repo::{Head, Merge, Repo, Signing, find_root, git_dir};
 pub use trees::{Change, ChangeKind, Patch, TreeEdit};
-pub use workspace::{Leftovers, Workspace};
+pub use workspace::{Leftovers, Workspace, remove_all};

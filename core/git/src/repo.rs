@@ -66,6 +66,17 @@ pub fn find_root(dir: &Path) -> Option<PathBuf> {
         .map(Path::to_path_buf)
 }
 
+/// The git directory of the checkout at `root`, which its `.git` is or names. Starts no process.
+pub fn git_dir(root: &Path) -> Option<PathBuf> {
+    let dot_git = root.join(".git");
+    if dot_git.is_dir() {
+        return Some(dot_git);
+    }
+    let link = std::fs::read(dot_git).ok()?;
+    let named = parse::path(link.strip_prefix(b"gitdir: ")?.trim_ascii_end());
+    root.join(named).canonicalize().ok()
+}
+
 impl Repo {
     /// Opens the repository that holds `dir`. Git sees no variables but those in `env`.
     pub async fn discover(dir: &Path, env: BTreeMap<String, String>) -> Result<Self> {

@@ -11,8 +11,9 @@ use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStdout, Command};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::sleep;
 
+use crate::countdown::Countdown;
 use crate::error::{At, GitError, Result};
 use crate::parse;
 
@@ -158,7 +159,7 @@ impl<'a> Git<'a> {
             "core.splitIndex=false",
             "core.trustCtime=true",
             "core.untrackedCache=false",
-            "index.skipHash=true",
+            "index.skipHash=false",
             "index.sparse=false",
         ])
     }
@@ -196,11 +197,11 @@ impl<'a> Git<'a> {
 
     /// Runs to the end, whatever the exit code, trying again for a while if git meets a lock.
     pub(crate) async fn output(self) -> Result<Output> {
-        let deadline = Instant::now() + LOCK_PATIENCE;
+        let mut patience = Countdown::new(LOCK_PATIENCE);
         let mut pause = Duration::from_millis(10);
         loop {
             let output = self.stream(|stdout| read_up_to(stdout, u64::MAX)).await?;
-            if !output.met_a_lock() || Instant::now() >= deadline {
+            if !output.met_a_lock() || patience.is_over() {
                 return Ok(output);
             }
             sleep(pause).await;
@@ -234,7 +235,12 @@ impl<'a> Git<'a> {
         let reading = read(stdout);
         let finish = async { tokio::join!(feed, reading, child.wait_with_output()) };
         let limit = self.time_limit.unwrap_or(Duration::MAX);
-        let Ok(((), stdout, ended)) = timeout(limit, finish).await else {
+        let finished = tokio::select! {
+            biased;
+            finished = finish => Some(finished),
+            () = Countdown::new(limit).run_out() => None,
+        };
+        let Some(((), stdout, ended)) = finished else {
             if let Some(group) = group {
                 kill_group(group);
             }
@@ -291,9 +297,9 @@ impl<'a> Git<'a> {
 
 /// Lets another git process finish, such as the one that an interrupted landing started.
 pub(crate) async fn wait_for_lock(lock: &Path) -> Result<()> {
-    let deadline = Instant::now() + LOCK_PATIENCE;
+    let mut patience = Countdown::new(LOCK_PATIENCE);
     while lock.exists() {
-        if Instant::now() >= deadline {
+        if patience.is_over() {
             return Err(GitError::Locked {
                 message: lock.display().to_string(),
             });

@@ -1,18 +1,22 @@
 //! A folder that an agent works in, and everything needed to trust none of it.
 
 mod capture;
+mod edits;
 mod files;
 mod rescue;
 mod reset;
 mod state;
 mod submodules;
 mod visible;
+mod visible_config;
 
 use std::path::{Path, PathBuf};
 
+pub use self::files::remove_all;
+use self::reset::Ignored;
 use self::state::{Phase, Session};
 use crate::error::{GitError, Result};
-use crate::{Commit, Repo, TreeId, ids, parse};
+use crate::{Commit, Repo, TreeId};
 
 /// What to do with work found in a workspace that is about to be reset or removed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,8 +67,23 @@ impl Workspace {
     ///
     /// Without a [`Self::hand_over`] since the last checkout, only the difference is written.
     pub async fn checkout(&self, commit: &Commit, leftovers: Leftovers) -> Result<()> {
-        let mut session = Session::open(self).await?;
-        let result = session.checkout(commit, &leftovers).await;
+        self.reset(commit, &leftovers, &Ignored::Stay).await
+    }
+
+    /// Makes the workspace what a fresh clone of `commit` would be, and drops any work in it.
+    ///
+    /// Only ignored files under the paths in `keep`, which are relative to the root, stay.
+    pub async fn checkout_clean(&self, commit: &Commit, keep: &[String]) -> Result<()> {
+        let keep = keep.iter().map(|path| path.trim_start_matches("./").into());
+        let ignored = Ignored::StayUnder(keep.collect());
+        self.reset(commit, &Leftovers::Discard, &ignored).await
+    }
+
+    /// The checked-out tree with the edits, deletions and mode changes made to its files since, or
+    /// `None` if there are none. New files do not count. An edited submodule gets a new pointer.
+    pub async fn edited_tree(&self) -> Result<Option<TreeId>> {
+        let session = Session::open(self).await?;
+        let result = session.edited_tree().await;
         session.close(result)
     }
 
@@ -76,16 +95,19 @@ impl Workspace {
     }
 
     /// Marks the workspace as possibly changed. Call it before anything else writes there.
+    ///
+    /// If the project has moved, this also makes git work in the workspace again.
     pub async fn hand_over(&self) -> Result<()> {
         let mut session = Session::open(self).await?;
         let result = match session.state.phase {
-            Phase::Clean | Phase::HandedOver => session.enter(Phase::HandedOver),
+            Phase::Clean | Phase::HandedOver => session.hand_over().await,
             Phase::Unknown | Phase::Resetting => Err(self.missing()),
         };
         session.close(result)
     }
 
-    /// The tree of the files as they are: those of the commit, and new ones that are not ignored.
+    /// The tree of the files as they are: those of the commit, and new ones that are not ignored
+    /// or were added with `git add -f`.
     ///
     /// The `excluded` files and folders stay as the commit has them. Commits made in the workspace
     /// are kept in refs inside the folder `keep_under` of `refs/cohort/`. Fails with
@@ -103,9 +125,10 @@ impl Workspace {
         session.close(result)
     }
 
-    /// The ref that keeps the borrowed commit from garbage collection.
-    fn pin(&self) -> String {
-        format!("pins/{}", ids::digest(parse::bytes(&self.private_dir)))
+    async fn reset(&self, commit: &Commit, leftovers: &Leftovers, ignored: &Ignored) -> Result<()> {
+        let mut session = Session::open(self).await?;
+        let result = session.checkout(commit, leftovers, ignored).await;
+        session.close(result)
     }
 
     fn missing(&self) -> GitError {

@@ -1,6 +1,7 @@
 //! Copying the commits that an agent made into the project, without running git in its repository.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::fmt::Display;
 use std::path::Path;
 
 use super::files;
@@ -15,14 +16,14 @@ impl Session<'_> {
     pub(super) async fn rescue_commits(&mut self, folder: &str) -> Result<()> {
         let git_dir = self.directory.join(".git");
         let base = self.state.base.as_ref().map(|base| base.id.clone());
-        let mut named = named_commits(&git_dir);
+        let mut named = named_commits(&git_dir, &files::read(&self.shown_refs()));
         named.retain(|id| Some(id) != base.as_ref() && !self.state.rescued.contains(id));
         self.rescue(&git_dir, &named, base.as_ref(), folder).await?;
         self.state.rescued.extend(named);
         Ok(())
     }
 
-    /// Keeps `named` and their history since `base`.
+    /// Keeps `named` and their history, as far as neither `base` nor a ref of the user's has it.
     pub(super) async fn rescue(
         &self,
         git_dir: &Path,
@@ -81,18 +82,13 @@ impl Rescue<'_> {
             .borrowing(self.objects)
     }
 
-    fn range(&self, tips: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-        let tips = tips.into_iter().map(|tip| format!("{}\n", tip.as_ref()));
-        tips.chain(self.base.map(|base| format!("^{base}\n")))
-            .collect()
-    }
-
     /// Copies commits into the project, and returns those that are not parents of the others.
     async fn copy(&self, named: Vec<&CommitId>) -> Result<Vec<CommitId>> {
-        let range = self.range(named.into_iter().map(CommitId::as_str));
+        let named = named.into_iter().map(CommitId::as_str);
         let listed = self
-            .git("rev-list --parents --topo-order --reverse --stdin")
-            .input(&*range)
+            .git("rev-list --parents --topo-order --reverse --ignore-missing --stdin")
+            .args(["--not", "--branches", "--tags", "--remotes"])
+            .input(range(named, self.base.map(CommitId::as_str)))
             .line()
             .await?;
         let history: Vec<Vec<&str>> = listed
@@ -102,18 +98,23 @@ impl Rescue<'_> {
         if history.is_empty() {
             return Ok(Vec::new());
         }
-        let rewritten = self.without_secrets(&range, &history).await?;
-        let parents: BTreeSet<_> = history.iter().flat_map(|line| &line[1..]).collect();
-        let tips = history
+        let commits: BTreeSet<_> = history.iter().map(|line| line[0]).collect();
+        let parents: BTreeSet<_> = history
             .iter()
-            .map(|line| line[0])
-            .filter(|id| !parents.contains(id));
+            .flat_map(|line| &line[1..])
+            .copied()
+            .collect();
+        let (tips, known) = (&commits - &parents, &parents - &commits);
+        let rewritten = self
+            .without_secrets(&range(&tips, &known), &history)
+            .await?;
         let tips: Vec<_> = tips
+            .into_iter()
             .map(|id| rewritten.get(id).cloned().unwrap_or_else(|| id.into()))
             .collect();
         let pack = self
             .git("pack-objects --revs --stdout -q --window=0")
-            .input(self.range(&tips))
+            .input(range(&tips, &known))
             .run()
             .await?;
         self.session
@@ -155,7 +156,7 @@ impl Rescue<'_> {
                     ..entry
                 })
                 .collect();
-            files::remove(&index)?;
+            files::remove_all(&index)?;
             self.git("read-tree").arg(id).run().await?;
             self.session
                 .set_entries(self.session.repo.root(), &index, &removals)
@@ -183,9 +184,19 @@ impl Rescue<'_> {
     }
 }
 
+/// Input for `--stdin` that selects the history of `tips` without that of `known`.
+fn range(
+    tips: impl IntoIterator<Item = impl Display>,
+    known: impl IntoIterator<Item = impl Display>,
+) -> String {
+    let tips = tips.into_iter().map(|id| format!("{id}\n"));
+    tips.chain(known.into_iter().map(|id| format!("^{id}\n")))
+        .collect()
+}
+
 /// Every id in a repository's refs and reflogs, which covers stashes and abandoned detached
-/// commits.
-pub(super) fn named_commits(git_dir: &Path) -> BTreeSet<CommitId> {
+/// commits, but for those in the packed refs that it was `given`.
+pub(super) fn named_commits(git_dir: &Path, given: &str) -> BTreeSet<CommitId> {
     let mut found = BTreeSet::new();
     let mut pending = ["HEAD", "packed-refs", "refs", "logs"]
         .map(|name| git_dir.join(name))
@@ -197,6 +208,9 @@ pub(super) fn named_commits(git_dir: &Path) -> BTreeSet<CommitId> {
     while let Some(path) = pending.pop() {
         if !files::is_folder(&path) {
             let text = files::read(&path);
+            if text == given {
+                continue;
+            }
             let lines = text.lines().filter(|line| !line.contains(" refs/remotes/"));
             found.extend(
                 lines
@@ -208,14 +222,26 @@ pub(super) fn named_commits(git_dir: &Path) -> BTreeSet<CommitId> {
         }
     }
     found.retain(|id| id.as_str().bytes().any(|digit| digit != b'0'));
+    if !found.is_empty() {
+        let given: HashSet<_> = given
+            .lines()
+            .filter_map(|line| line.split(' ').next())
+            .collect();
+        found.retain(|id| !given.contains(id.as_str()));
+    }
     found
 }
 
 /// The commit that a repository's HEAD is at, if its files say so plainly.
 pub(super) fn head_of(git_dir: &Path) -> Option<CommitId> {
     let head = files::read(&git_dir.join("HEAD"));
-    match head.trim().strip_prefix("ref: ") {
-        Some(branch) => files::read(&git_dir.join(branch)).trim().parse().ok(),
-        None => head.trim().parse().ok(),
-    }
+    let Some(branch) = head.trim().strip_prefix("ref: ") else {
+        return head.trim().parse().ok();
+    };
+    let loose = files::read(&git_dir.join(branch));
+    loose.trim().parse().ok().or_else(|| {
+        let packed = files::read(&git_dir.join("packed-refs"));
+        let mut refs = packed.lines().filter_map(|line| line.split_once(' '));
+        refs.find(|(_, name)| *name == branch)?.0.parse().ok()
+    })
 }

@@ -1,6 +1,8 @@
 //! Putting a workspace at a commit, and taking it away.
 
 use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
 
 use super::state::{Phase, Session, State};
 use super::submodules::Submodule;
@@ -9,42 +11,82 @@ use crate::error::{At, Result};
 use crate::land::file_above;
 use crate::parse::{self, Delta, GITLINK};
 use crate::refs::NAMESPACE;
-use crate::{Commit, TreeId};
+use crate::runner::Git;
+use crate::{Commit, TreeId, ids};
+
+/// Git only warns of these, and may exit with 0.
+const UNFINISHED: [&str; 4] = [
+    "warning: could not lstat",
+    "warning: could not open directory",
+    "warning: failed to remove",
+    "warning: unable to unlink",
+];
+
+/// Which ignored files outlast a checkout.
+pub(super) enum Ignored {
+    Stay,
+    StayUnder(Vec<PathBuf>),
+}
+
+impl Ignored {
+    /// The same rule, as seen from `folder`.
+    pub(super) fn within(&self, folder: &Path) -> Self {
+        match self {
+            Self::StayUnder(kept) if !kept.iter().any(|path| folder.starts_with(path)) => {
+                let inside = kept
+                    .iter()
+                    .filter_map(|path| path.strip_prefix(folder).ok());
+                Self::StayUnder(inside.map(Path::to_owned).collect())
+            }
+            _ => Self::Stay,
+        }
+    }
+}
+
+/// What writing a tree's files found out.
+struct Written {
+    submodules: Vec<Submodule>,
+    attributes: String,
+}
 
 impl Session<'_> {
-    pub(super) async fn checkout(&mut self, commit: &Commit, leftovers: &Leftovers) -> Result<()> {
+    pub(super) async fn checkout(
+        &mut self,
+        commit: &Commit,
+        leftovers: &Leftovers,
+        ignored: &Ignored,
+    ) -> Result<()> {
         let phase = self.state.phase;
-        let is_clean = phase == Phase::Clean && files::is_folder(&self.directory.join(".git"));
+        let is_clean = phase == Phase::Clean
+            && matches!(ignored, Ignored::Stay)
+            && files::is_folder(&self.directory.join(".git"));
         let clean_at = self.state.base.clone().filter(|_| is_clean);
-        if clean_at.as_ref() == Some(commit) {
-            return Ok(());
-        }
         self.keep_leftovers(leftovers).await?;
         self.enter(Phase::Resetting)?;
+        let pin = self.state.pin.clone();
         if matches!(phase, Phase::Unknown | Phase::Resetting) {
             self.distrust_index()?;
-            files::remove(
-                &self
-                    .repo
-                    .inner
-                    .common_dir
-                    .join(format!("{NAMESPACE}{}.lock", self.workspace.pin())),
-            )?;
+            let common_dir = &self.repo.inner.common_dir;
+            files::remove_all(&common_dir.join(format!("{NAMESPACE}{pin}.lock")))?;
         }
-        let pin = self.workspace.pin();
-        let (pinned, submodules) = tokio::join!(
-            self.repo.keep(&pin, &commit.id),
-            self.write_files(clean_at.as_ref(), &commit.tree)
-        );
-        let (submodules, ()) = (submodules?, pinned?);
-        self.populate_submodules(&submodules, clean_at.is_some())
+        let pinning = async {
+            match clean_at.as_ref() == Some(commit) {
+                true => Ok(()),
+                false => self.repo.keep(&pin, &commit.id).await,
+            }
+        };
+        let writing = self.write_files(clean_at.as_ref(), &commit.tree, ignored);
+        let (pinned, refs, written) = tokio::join!(pinning, self.project_refs(), writing);
+        let (written, ()) = (written?, pinned?);
+        self.populate_submodules(&written.submodules, clean_at.is_some(), ignored)
             .await?;
-        self.rebuild_visible_git(&commit.id).await?;
-        let excluded = std::mem::take(&mut self.state.excluded);
+        self.rebuild_visible_git(&commit.id, &refs?).await?;
         self.state = State {
             base: Some(commit.clone()),
-            submodules,
-            excluded,
+            submodules: written.submodules,
+            attributes: written.attributes,
+            excluded: self.workspace.excluded.iter().cloned().collect(),
+            pin,
             ..State::default()
         };
         self.enter(Phase::Clean)
@@ -56,7 +98,7 @@ impl Session<'_> {
             .base
             .as_ref()
             .ok_or_else(|| self.workspace.missing())?;
-        files::remove(&self.captured_index())?;
+        files::remove_all(&self.captured_index())?;
         self.read_tree("--reset", &[&base.tree]).await
     }
 
@@ -64,15 +106,21 @@ impl Session<'_> {
         self.keep_leftovers(leftovers).await?;
         // With nothing to keep, removal must work on a full disk.
         match self.enter(Phase::Resetting) {
-            Err(error) if error.is_disk_full() => files::remove(&self.home.join("state.json"))?,
+            Err(error) if error.is_disk_full() => files::remove_all(&self.home.join("state.json"))?,
             entered => entered?,
         }
-        files::in_background(self.directory, files::remove).await?;
+        files::in_background(self.directory, files::remove_all).await?;
         for submodule in &self.state.submodules {
             self.remove_submodule(submodule).await?;
         }
-        self.repo.forget(&[self.workspace.pin()]).await?;
-        files::remove(&self.home)?;
+        self.release().await
+    }
+
+    /// Drops the pin and the private files.
+    pub(super) async fn release(&self) -> Result<()> {
+        let pin = std::slice::from_ref(&self.state.pin);
+        self.repo.forget(pin).await?;
+        files::remove_all(&self.home)?;
         // It stays if the caller has files of its own there.
         let _ = fs::remove_dir(&self.workspace.private_dir);
         Ok(())
@@ -82,88 +130,155 @@ impl Session<'_> {
         &self,
         clean_at: Option<&Commit>,
         tree: &TreeId,
-    ) -> Result<Vec<Submodule>> {
-        if let Some(old) = clean_at {
-            let trees = [&old.tree, tree];
-            let (deltas, written) = tokio::join!(
-                self.repo.deltas(old.tree.as_str(), tree.as_str()),
-                self.read_tree("-m", &trees)
-            );
-            let needs_sweep = |delta: &Delta| {
-                delta.path.ends_with(".gitignore")
-                    || delta.old_mode == GITLINK
-                    || delta.new_mode == GITLINK
-            };
-            if written.is_err() {
-                self.distrust_index()?;
-            } else if !deltas?.iter().any(needs_sweep) {
-                return Ok(self.state.submodules.clone());
-            }
+        ignored: &Ignored,
+    ) -> Result<Written> {
+        if let Some(old) = clean_at
+            && (old.tree == *tree || self.write_difference(&old.tree, tree).await?)
+        {
+            return Ok(Written {
+                submodules: self.state.submodules.clone(),
+                attributes: self.state.attributes.clone(),
+            });
         }
-        match self.reset(tree).await {
-            Err(error) if !error.is_disk_full() => {
-                files::in_background(self.directory, files::open_up).await;
-                self.distrust_index()?;
-                self.reset(tree).await
+        let is_from_scratch = !self.index().exists() && !files::has_content(self.directory);
+        match self.reset(tree, ignored).await {
+            Ok(Some(written)) if is_from_scratch || written.attributes == self.state.attributes => {
+                return Ok(written);
             }
-            result => result,
+            Err(error) if error.is_disk_full() => return Err(error),
+            // Files that did not change may have been written under other attributes.
+            Ok(Some(_)) => {}
+            Ok(None) | Err(_) => files::in_background(self.directory, files::open_up).await,
         }
+        self.distrust_index()?;
+        let written = self.reset(tree, ignored).await?;
+        written
+            .ok_or(ErrorKind::PermissionDenied.into())
+            .at(self.directory)
+    }
+
+    /// Moves untouched files from one tree to another, and says whether that was all it takes.
+    async fn write_difference(&self, from: &TreeId, to: &TreeId) -> Result<bool> {
+        let trees = [from, to];
+        let (deltas, written) = tokio::join!(
+            self.repo.deltas(from.as_str(), to.as_str()),
+            self.read_tree("-m", &trees)
+        );
+        if written.is_err() {
+            return self.distrust_index().map(|()| false);
+        }
+        let needs_sweep = |delta: &Delta| {
+            delta.path.ends_with(".gitignore")
+                || delta.path.ends_with(".gitattributes")
+                || delta.old_mode == GITLINK
+                || delta.new_mode == GITLINK
+        };
+        Ok(!deltas?.iter().any(needs_sweep))
     }
 
     /// Makes the next reset write every file.
     fn distrust_index(&self) -> Result<()> {
-        files::remove(&self.captured_index())?;
-        files::remove(&self.index())
+        files::remove_all(&self.captured_index())?;
+        files::remove_all(&self.index())
     }
 
-    async fn reset(&self, tree: &TreeId) -> Result<Vec<Submodule>> {
+    /// `None` means that a folder of the tree is read-only.
+    async fn reset(&self, tree: &TreeId, ignored: &Ignored) -> Result<Option<Written>> {
         if !files::is_folder(self.directory) {
-            files::remove(self.directory)?;
+            files::remove_all(self.directory)?;
             fs::create_dir_all(self.directory).at(self.directory)?;
         }
         // It knows the files that the agent wrote, so those that the new commit has keep their
-        // times.
-        if self.captured_index().exists() {
+        // times. They have not been through the filters, as those of a fresh clone have.
+        if matches!(ignored, Ignored::Stay) && self.captured_index().exists() {
             fs::rename(self.captured_index(), self.index()).at(&self.home)?;
-            // Renaming does nothing when both names are links to one file.
-            files::remove(&self.captured_index())?;
         }
+        files::remove_all(&self.captured_index())?;
         let (listing, trees) = (self.repo.git("ls-tree -r -d -z").arg(tree.as_str()), [tree]);
         let (folders, written) = tokio::join!(listing.run(), self.read_tree("--reset", &trees));
         written?;
-        let mut submodules = Vec::new();
+        let (mut submodules, mut plain) = (Vec::new(), vec![PathBuf::new()]);
         for folder in parse::tree_entries(&folders?)? {
-            let nested = self.directory.join(&folder.path).join(".git");
-            if folder.mode == GITLINK {
-                submodules.push(Submodule::new(&folder.path, folder.id.parse()?));
-            } else if nested.symlink_metadata().is_ok()
-                && file_above(self.directory, &folder.path.join(".git")).is_none()
+            match folder.mode == GITLINK {
+                true => submodules.push(Submodule::new(&folder.path, folder.id.parse()?)),
+                false => plain.push(folder.path),
+            }
+        }
+        let mut attributes = files::read(&self.repo.inner.common_dir.join("info/attributes"));
+        for folder in &plain {
+            let (whole, nested) = (self.directory.join(folder), folder.join(".git"));
+            if files::is_closed(&whole) {
+                return Ok(None);
+            }
+            if whole.join(".git").symlink_metadata().is_ok()
+                && file_above(self.directory, &nested).is_none()
+                && nested != Path::new(".git")
             {
-                files::remove(&nested)?;
+                files::remove_all(&whole.join(".git"))?;
+            }
+            let rules = files::read(&whole.join(".gitattributes"));
+            if !rules.is_empty() {
+                attributes += &format!("\0{}\0{rules}", folder.display());
+            }
+        }
+        match self.sweep(ignored).await {
+            Err(error) if !error.is_disk_full() => {
+                files::in_background(self.directory, files::open_up).await;
+                self.sweep(ignored).await?;
+            }
+            swept => swept?,
+        }
+        Ok(Some(Written {
+            submodules,
+            attributes: ids::digest(attributes.as_bytes()),
+        }))
+    }
+
+    /// Removes the files that the index does not have, but for the ignored ones that stay.
+    async fn sweep(&self, ignored: &Ignored) -> Result<()> {
+        let clean = || self.git(self.directory, &self.index(), "clean -ffd");
+        if let Ignored::StayUnder(kept) = ignored {
+            let kept = kept
+                .iter()
+                .filter(|path| self.directory.join(path).exists());
+            let spared: Vec<_> = kept.map(|path| exclusion(path)).collect();
+            completely(clean().arg("-qx").args(&spared)).await?;
+            if spared.is_empty() {
+                return Ok(());
             }
         }
         // Removing an untracked .gitignore uncovers the files that it hid.
-        let clean = || self.git(self.directory, &self.index(), "clean -ffd").line();
-        while clean().await?.contains(".gitignore") {}
-        Ok(submodules)
+        while parse::text(&completely(clean()).await?).contains(".gitignore") {}
+        Ok(())
     }
 
     async fn read_tree(&self, mode: &str, trees: &[&TreeId]) -> Result<()> {
-        let git = self
-            .git(self.directory, &self.index(), "read-tree -u")
-            .arg(mode);
-        let output = git
-            .args(trees.iter().map(|tree| tree.as_str()))
-            .output()
-            .await?;
-        // Git exits with 0 when a filter that is not marked as required fails.
-        if output
-            .stderr
-            .lines()
-            .any(|line| line.starts_with("error: "))
-        {
-            return Err(output.error());
-        }
-        output.success().map(drop)
+        let git = self.git(self.directory, &self.index(), "read-tree -u");
+        let git = git.arg(mode).args(trees.iter().map(|tree| tree.as_str()));
+        completely(git).await.map(drop)
     }
+}
+
+/// Fails if git left something undone, as when a filter that is not marked as required fails.
+async fn completely(git: Git<'_>) -> Result<Vec<u8>> {
+    let output = git.output().await?;
+    let is_failure = |line: &str| {
+        line.starts_with("error: ") || UNFINISHED.iter().any(|sign| line.starts_with(sign))
+    };
+    if output.stderr.lines().any(is_failure) {
+        return Err(output.error());
+    }
+    output.success()
+}
+
+/// The option that makes `git clean` spare exactly `path`.
+fn exclusion(path: &Path) -> String {
+    let mut option = String::from("--exclude=/");
+    for character in parse::lossy(path).trim_end_matches('/').chars() {
+        if "\\*?[ ".contains(character) {
+            option.push('\\');
+        }
+        option.push(character);
+    }
+    option
 }

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use super::submodules::Submodule;
 use super::{Workspace, files};
+use crate::countdown::Countdown;
 use crate::error::{At, GitError, Result};
 use crate::runner::Git;
-use crate::{Commit, CommitId, Repo, TreeId};
+use crate::{Commit, CommitId, Repo, TreeId, ids, parse};
 
 /// How long git may go on working after the Cohort that started it has died.
 const ORPHAN_PATIENCE: Duration = Duration::from_secs(120);
@@ -35,9 +36,16 @@ pub(super) struct State {
     pub(super) submodules: Vec<Submodule>,
     /// The last tree that the caller was given.
     pub(super) snapshot: Option<TreeId>,
+    /// The paths that the last snapshot left out, and those that are always left out.
     pub(super) excluded: BTreeSet<String>,
     /// The agent's commits that are already kept.
     pub(super) rescued: BTreeSet<CommitId>,
+    /// The ref that keeps the borrowed commit from garbage collection. It outlasts a move.
+    #[serde(default)]
+    pub(super) pin: String,
+    /// A digest of the attributes under which the files were written.
+    #[serde(default)]
+    pub(super) attributes: String,
 }
 
 /// One operation on a workspace.
@@ -59,6 +67,9 @@ impl<'a> Session<'a> {
         let saved = fs::read(home.join("state.json")).unwrap_or_default();
         let mut state: State = serde_json::from_slice(&saved).unwrap_or_default();
         state.excluded.extend(workspace.excluded.iter().cloned());
+        if state.pin.is_empty() {
+            state.pin = format!("pins/{}", ids::digest(parse::bytes(&workspace.private_dir)));
+        }
         let session = Self {
             workspace,
             repo: &workspace.repo,
@@ -73,7 +84,7 @@ impl<'a> Session<'a> {
             session.captured_index(),
             session.scratch_index(),
         ] {
-            files::remove(&index.with_extension("lock"))?;
+            files::remove_all(&index.with_extension("lock"))?;
         }
         Ok(session)
     }
@@ -124,12 +135,12 @@ impl<'a> Session<'a> {
 
 async fn acquire(path: &Path) -> Result<File> {
     let file = File::create(path).at(path)?;
-    let deadline = Instant::now() + ORPHAN_PATIENCE;
+    let mut patience = Countdown::new(ORPHAN_PATIENCE);
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(file),
             Err(TryLockError::Error(error)) => return Err(error).at(path),
-            Err(TryLockError::WouldBlock) if Instant::now() < deadline => {
+            Err(TryLockError::WouldBlock) if !patience.is_over() => {
                 sleep(Duration::from_millis(20)).await
             }
             Err(TryLockError::WouldBlock) => {

@@ -8,12 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::capture::keep_files;
 use super::rescue::{head_of, named_commits};
+use super::reset::Ignored;
 use super::state::Session;
 use super::{Leftovers, Workspace, files};
 use crate::error::{At, GitError, Result};
 use crate::land::file_above;
 use crate::parse::{self, Entry, GITLINK};
-use crate::{Commit, CommitId, Repo, ids};
+use crate::{Commit, CommitId, Repo, Signing, ids};
 
 /// Submodules nest, and a recursive future needs a type with a name.
 type Nested<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
@@ -36,6 +37,14 @@ impl Submodule {
         parse::path(&self.path)
     }
 
+    fn pointer(&self, commit: &CommitId) -> Entry {
+        Entry {
+            mode: GITLINK.into(),
+            id: commit.to_string(),
+            path: self.path().into(),
+        }
+    }
+
     fn edited(&self, kept: String) -> GitError {
         GitError::SubmoduleEdited {
             path: parse::text(&self.path),
@@ -49,20 +58,20 @@ impl Session<'_> {
         &'s self,
         submodules: &'s [Submodule],
         is_clean: bool,
+        ignored: &'s Ignored,
     ) -> Nested<'s, ()> {
         Box::pin(async move {
             for old in &self.state.submodules {
                 if submodules.iter().all(|new| new.path != old.path)
                     && let Some((nested, _)) = self.nested(old).await?
                 {
-                    nested.repo.forget(&[nested.pin()]).await?;
-                    files::remove(&nested.private_dir)?;
+                    Session::open(&nested).await?.release().await?;
                 }
             }
             for submodule in submodules {
                 let directory = self.directory.join(submodule.path());
                 let Some((nested, commit)) = self.nested(submodule).await? else {
-                    files::remove(&directory)?;
+                    files::remove_all(&directory)?;
                     fs::create_dir_all(&directory).at(&directory)?;
                     continue;
                 };
@@ -72,7 +81,8 @@ impl Session<'_> {
                     nested.hand_over().await
                 } {
                     Ok(()) | Err(GitError::WorkspaceMissing { .. }) => {
-                        nested.checkout(&commit, Leftovers::Discard).await?
+                        let ignored = ignored.within(submodule.path());
+                        nested.reset(&commit, &Leftovers::Discard, &ignored).await?
                     }
                     Err(error) => return Err(error),
                 }
@@ -87,6 +97,37 @@ impl Session<'_> {
                 Some((nested, _)) => nested.remove(Leftovers::Discard).await,
                 None => Ok(()),
             }
+        })
+    }
+
+    pub(super) fn hand_over_submodules(&self) -> Nested<'_, ()> {
+        Box::pin(async move {
+            for submodule in &self.state.submodules {
+                if let Some((nested, _)) = self.populated(submodule).await? {
+                    match nested.hand_over().await {
+                        Err(GitError::WorkspaceMissing { .. }) => {}
+                        handed_over => handed_over?,
+                    }
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// For each submodule whose tracked files were edited, an index entry for a commit of them.
+    pub(super) fn edited_submodules(&self) -> Nested<'_, Vec<Entry>> {
+        Box::pin(async move {
+            let mut pointers = Vec::new();
+            for submodule in &self.state.submodules {
+                if let Some((nested, pinned)) = self.populated(submodule).await?
+                    && let Some(tree) = nested.edited_tree().await?
+                {
+                    let (repo, parents) = (&nested.repo, [&pinned.id]);
+                    let edited = repo.commit(&tree, &parents, "Edit files", Signing::Never);
+                    pointers.push(submodule.pointer(&edited.await?.id));
+                }
+            }
+            Ok(pointers)
         })
     }
 
@@ -112,11 +153,7 @@ impl Session<'_> {
             {
                 return Ok(None);
             }
-            let Some((nested, pinned)) = self
-                .nested(submodule)
-                .await?
-                .filter(|(nested, _)| nested.private_dir.exists())
-            else {
+            let Some((nested, pinned)) = self.populated(submodule).await? else {
                 return self
                     .check_unpopulated(submodule, folder)
                     .await
@@ -140,11 +177,7 @@ impl Session<'_> {
                     .await?
                     .is_empty()
             {
-                return Ok(Some(Entry {
-                    mode: GITLINK.into(),
-                    id: head.to_string(),
-                    path: path.into(),
-                }));
+                return Ok(Some(submodule.pointer(&head)));
             }
             let kept = keep_files(&nested.repo, folder, &tree, Some(&pinned.id)).await?;
             Err(submodule.edited(format!("{kept} in your copy of the submodule")))
@@ -161,7 +194,7 @@ impl Session<'_> {
             self.git(&directory, &index, words)
                 .borrowing(&git_dir.join("objects"))
         };
-        files::remove(&index)?;
+        files::remove_all(&index)?;
         if git("read-tree")
             .arg(submodule.commit.as_str())
             .run()
@@ -176,11 +209,21 @@ impl Session<'_> {
             return Ok(());
         }
         // The project has none of this history, so all of it is copied.
-        self.rescue(&git_dir, &named_commits(&git_dir), None, folder)
+        self.rescue(&git_dir, &named_commits(&git_dir, ""), None, folder)
             .await?;
-        files::remove(&index)?;
-        let tree = self.store_files(submodule.path(), &index).await?;
+        files::remove_all(&index)?;
+        self.update_index(submodule.path(), &index, true).await?;
+        let tree = self.write_tree(&index).await?;
         Err(submodule.edited(keep_files(self.repo, folder, &tree, None).await?))
+    }
+
+    /// `None` unless Cohort filled the submodule, and its folder is still there.
+    async fn populated(&self, submodule: &Submodule) -> Result<Option<(Workspace, Commit)>> {
+        Ok(self.nested(submodule).await?.filter(|(nested, _)| {
+            nested.private_dir.exists()
+                && files::is_folder(&nested.directory)
+                && file_above(self.directory, submodule.path()).is_none()
+        }))
     }
 
     /// `None` unless the user's copy of the submodule has the commit.

@@ -3,65 +3,129 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::files;
 use super::state::Session;
-use crate::config::Config;
+use super::{files, visible_config};
 use crate::error::{At, Result};
-use crate::{CommitId, no_push, parse};
+use crate::{CommitId, parse};
 
 const BRANCH: &str = "refs/heads/cohort-work";
+const INTEGRATION_BRANCHES: &str = "refs/heads/cohort/integration";
+const ALTERNATES: &str = ".git/objects/info/alternates";
 
-/// The project's settings that decide what a file's content is, and who commits.
-const SHARED: &[&str] = &[
-    "author.",
-    "committer.",
-    "core.attributesfile",
-    "core.autocrlf",
-    "core.eol",
-    "core.excludesfile",
-    "core.filemode",
-    "core.ignorecase",
-    "core.precomposeunicode",
-    "core.symlinks",
-    "filter.",
-    "user.email",
-    "user.name",
-];
-
-const FIXED: &str = "[core]\n\tbare = false\n\tfsmonitor = false\n\tlogAllRefUpdates = true\n\tsparseCheckout = false\n\
-    [commit]\n\tgpgSign = false\n[tag]\n\tgpgSign = false\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n";
+/// The user's branches, tags and remote-tracking refs, in the form of git's files.
+pub(super) struct Refs {
+    packed: Vec<u8>,
+    /// Names and targets.
+    symbolic: Vec<(PathBuf, Vec<u8>)>,
+}
 
 impl Session<'_> {
-    pub(super) async fn rebuild_visible_git(&self, commit: &CommitId) -> Result<()> {
-        let config = config_file(self.repo.config().await?, commit);
-        let git_dir = self.directory.join(".git");
-        // Not in the background, where it could outlive a cancelled checkout and undo the next.
-        files::remove(&git_dir)?;
-        self.write_git_dir(&git_dir, commit, &config).at(&git_dir)
+    pub(super) async fn project_refs(&self) -> Result<Refs> {
+        let git = self
+            .repo
+            .git("for-each-ref refs/heads refs/remotes refs/tags");
+        let git = git.arg("--format=%(objectname) %(refname) %(symref)");
+        let mut refs = Refs {
+            packed: b"# pack-refs with: sorted \n".into(),
+            symbolic: Vec::new(),
+        };
+        for line in git.run().await?.split(|byte| *byte == b'\n') {
+            let mut fields = line.split(|byte| *byte == b' ').skip(1);
+            let (Some(name), Some(target)) = (fields.next().map(parse::path), fields.next()) else {
+                continue;
+            };
+            if name.starts_with(BRANCH) || name.starts_with(INTEGRATION_BRANCHES) {
+                continue;
+            }
+            if target.is_empty() {
+                refs.packed.extend_from_slice(&line[..line.len() - 1]);
+                refs.packed.push(b'\n');
+            } else {
+                refs.symbolic.push((name.into(), target.into()));
+            }
+        }
+        Ok(refs)
     }
 
-    fn write_git_dir(&self, git_dir: &Path, commit: &CommitId, config: &str) -> io::Result<()> {
+    /// A copy of the packed refs that the workspace was given, which are not the agent's work.
+    pub(super) fn shown_refs(&self) -> PathBuf {
+        self.home.join("refs")
+    }
+
+    pub(super) async fn rebuild_visible_git(&self, commit: &CommitId, refs: &Refs) -> Result<()> {
+        let config = self.repo.config().await?;
+        let config = visible_config::config_file(config, self.repo.root(), commit);
+        let (git_dir, shown) = (self.directory.join(".git"), self.shown_refs());
+        // Not in the background, where it could outlive a cancelled checkout and undo the next.
+        files::remove_all(&git_dir)?;
+        files::remove_all(&shown)?;
+        fs::write(&shown, &refs.packed).at(shown)?;
+        self.write_git_dir(&git_dir, commit, &config, refs)
+            .at(&git_dir)?;
+        self.link_to_project()
+    }
+
+    /// Mends the links to a project that has moved.
+    pub(super) async fn follow_project(&self) -> Result<()> {
+        let objects = parse::lossy(&self.repo.inner.common_dir.join("objects"));
+        if self
+            .alternates()
+            .is_some_and(|listed| listed.lines().all(|line| line != objects))
+        {
+            self.hand_over_submodules().await?;
+            self.link_to_project()?;
+        }
+        Ok(())
+    }
+
+    /// The object stores that the workspace borrows, unless an agent has replaced its repository.
+    pub(super) fn alternates(&self) -> Option<String> {
+        let path = self.directory.join(ALTERNATES);
+        let mut folders = path.ancestors().skip(1).take(4);
+        (folders.all(files::is_folder) && files::is_file(&path)).then(|| files::read(&path))
+    }
+
+    fn link_to_project(&self) -> Result<()> {
         let project = &self.repo.inner.common_dir;
-        for folder in ["hooks", "info", "objects/info", "refs/heads"] {
+        // That filter looks for its key in the git directory.
+        let (keys, link) = (
+            project.join("git-crypt"),
+            self.directory.join(".git/git-crypt"),
+        );
+        if keys.exists() {
+            files::remove_all(&link)?;
+            symlink(keys, &link).at(link)?;
+        }
+        let alternates = self.directory.join(ALTERNATES);
+        fs::write(&alternates, [parse::bytes(project), b"/objects\n"].concat()).at(alternates)
+    }
+
+    fn write_git_dir(
+        &self,
+        git_dir: &Path,
+        commit: &CommitId,
+        config: &str,
+        refs: &Refs,
+    ) -> io::Result<()> {
+        let project = &self.repo.inner.common_dir;
+        for folder in ["hooks", "info", "objects/info", "refs/heads", "refs/tags"] {
             fs::create_dir_all(git_dir.join(folder))?;
         }
         fs::write(git_dir.join("config"), config)?;
-        fs::write(
-            git_dir.join("objects/info/alternates"),
-            [parse::bytes(project), b"/objects\n"].concat(),
-        )?;
+        fs::write(git_dir.join("packed-refs"), &refs.packed)?;
+        for (name, target) in &refs.symbolic {
+            let file = git_dir.join(name);
+            fs::create_dir_all(file.parent().unwrap_or(git_dir))?;
+            fs::write(file, [b"ref: ", &target[..], b"\n"].concat())?;
+        }
         fs::write(git_dir.join(BRANCH), format!("{commit}\n"))?;
         fs::write(git_dir.join("HEAD"), format!("ref: {BRANCH}\n"))?;
         for name in ["info/attributes", "info/exclude", "shallow"] {
             if project.join(name).exists() {
                 fs::copy(project.join(name), git_dir.join(name))?;
             }
-        }
-        // That filter looks for its key in the git directory.
-        if project.join("git-crypt").exists() {
-            symlink(project.join("git-crypt"), git_dir.join("git-crypt"))?;
         }
         // Git needs an index's time to notice edits made in the same second.
         let (mut source, mut copy) = (
@@ -71,26 +135,4 @@ impl Session<'_> {
         io::copy(&mut source, &mut copy)?;
         copy.set_modified(source.metadata()?.modified()?)
     }
-}
-
-fn config_file(config: &Config, commit: &CommitId) -> String {
-    let mut file = String::from(match commit.as_str().len() {
-        64 => "[core]\n\trepositoryFormatVersion = 1\n[extensions]\n\tobjectFormat = sha256\n",
-        _ => "[core]\n\trepositoryFormatVersion = 0\n",
-    });
-    file += FIXED;
-    let shared = config
-        .iter()
-        .filter(|(key, _)| SHARED.iter().any(|shared| key.starts_with(shared)));
-    for (key, value) in shared.chain(no_push::KEYS.map(|key| (key, no_push::REASON))) {
-        let Some((section, name)) = key.rsplit_once('.') else {
-            continue;
-        };
-        let header = match section.split_once('.') {
-            Some((section, subsection)) => format!("{section} {}", parse::quoted(subsection)),
-            None => section.into(),
-        };
-        file += &format!("[{header}]\n\t{name} = {}\n", parse::quoted(value));
-    }
-    file
 }

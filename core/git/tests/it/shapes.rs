@@ -69,7 +69,7 @@ async fn a_broken_filter_is_an_error_until_it_is_fixed() {
     project.after("grep A a").await;
 }
 
-fn with_submodule() -> Project {
+pub(crate) fn with_submodule() -> Project {
     Project::new(
         "git init -q ../lib; (cd ../lib; echo one >f; save; echo two >f; save)
          git submodule -q add ../lib lib; save; mv ../lib ../moved",

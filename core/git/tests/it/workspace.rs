@@ -109,7 +109,7 @@ async fn leftovers_of_every_kind_are_kept() {
         git switch -q --detach @~; echo abandoned >a; save; git switch -q cohort-work; echo edited >a; echo untracked >u";
     project.after(script).await;
     let workspace = project
-        .after("test -z \"$(git stash list)\"; test $(git branch | wc -l) = 1; echo last >a")
+        .after("test -z \"$(git stash list)\"; test -z \"$(git branch -l side)\"; echo last >a")
         .await;
     for _ in 0..2 {
         let workspace = workspace.clone();
