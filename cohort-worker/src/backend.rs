@@ -1,10 +1,12 @@
 //! The trait that connects Cohort to an agent program.
 
+use std::path::PathBuf;
+
 use async_trait::async_trait;
 
 use crate::{
-    BackendError, EventSink, Host, Prompt, Reply, Session, SessionId, SessionSpec, SessionStatus,
-    Turns, Usage,
+    BackendError, EventSink, Host, Launcher, Prompt, Reply, Session, SessionId, SessionSpec,
+    SessionStatus, Turns, Usage,
 };
 
 /// An agent program that Cohort can hand work to.
@@ -74,6 +76,15 @@ pub trait Backend: Send + Sync {
     /// Reviewers and planners get these as they were when the run began, so that a worker cannot
     /// rewrite its own reviewer.
     fn own_files(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The folders in which the agent keeps its logins, settings and history. It can read and
+    /// write them, and nothing else in the home folder but the package caches.
+    ///
+    /// `launcher` has the agent's environment. A file may be listed too. Cohort creates what is
+    /// missing, as a folder.
+    fn state_folders(&self, _launcher: &dyn Launcher) -> Vec<PathBuf> {
         Vec::new()
     }
 

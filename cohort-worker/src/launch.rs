@@ -1,6 +1,11 @@
 //! How a backend starts processes, so that Cohort can supervise and confine them.
 
-use std::{collections::BTreeMap, fmt, io, path::PathBuf, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    fmt, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use async_trait::async_trait;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -47,6 +52,15 @@ pub trait Launcher: Send + Sync {
     /// its agent's own sandbox on.
     fn confines(&self) -> bool {
         false
+    }
+
+    /// Words to put before a command that a shared server runs for the agent in `directory`, to
+    /// keep that command out of the other agents' directories. There may be none.
+    ///
+    /// A program that is launched in an agent's directory needs none. One that is launched
+    /// elsewhere, such as in [`Host::scratch`], can write to the directories of all.
+    fn wrapper(&self, _directory: &Path) -> Vec<String> {
+        Vec::new()
     }
 }
 

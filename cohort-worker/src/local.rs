@@ -3,13 +3,13 @@
 use std::{collections::BTreeMap, fs, io, path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::{process::Child, sync::watch};
 
 use crate::{
     Access, Command, Exit, Host, Launched, Launcher, Process, clock,
     ids::random_name,
-    spawn::{GRACE, kill_if_marked, spawn},
+    spawn::{GRACE, spawn},
 };
 
 /// Descendants inherit this variable, which finds them after they leave the process group.
@@ -80,12 +80,16 @@ impl Tree {
 }
 
 fn kill_marked(marks: &[&str]) {
-    let processes = || {
-        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+    let kill = |entry: fs::DirEntry| {
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        let environ = fs::read(entry.path().join("environ")).ok()?;
+        let has = |mark: &&str| environ.split(|b| *b == 0).any(|v| v == mark.as_bytes());
+        let is_marked = marks.iter().all(has);
+        is_marked.then(|| kill_process(pid, Signal::KILL).ok())?
     };
+    let processes = || fs::read_dir("/proc").into_iter().flatten().flatten();
     // One may have forked since it was listed.
-    while processes().filter(|id| kill_if_marked(*id, marks)).count() > 0 {}
+    while processes().filter_map(kill).count() > 0 {}
 }
 
 struct LocalProcess {

@@ -1,8 +1,7 @@
 //! What every [`Launcher`](crate::Launcher) of processes on this machine has in common.
 
-use std::{collections::BTreeMap, env, fs, io, path, process::Stdio, time::Duration};
+use std::{collections::BTreeMap, env, io, path, process::Stdio, time::Duration};
 
-use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::Child;
 
 use crate::{Command, Launched, Process};
@@ -59,15 +58,4 @@ fn explain(command: &Command, path: &str, error: &io::Error) -> io::Error {
     } else {
         io::Error::new(error.kind(), format!("cannot start `{program}`: {error}"))
     }
-}
-
-/// Kills a process if its environment has each `NAME=value` of `marks`. True if it did.
-///
-/// It reads `/proc`, and does nothing where there is none.
-pub fn kill_if_marked(process: i32, marks: &[&str]) -> bool {
-    let environment = fs::read(format!("/proc/{process}/environ")).unwrap_or_default();
-    let entries = || environment.split(|byte| *byte == 0);
-    let has = |mark: &&str| entries().any(|entry| entry == mark.as_bytes());
-    marks.iter().all(has)
-        && Pid::from_raw(process).is_some_and(|pid| kill_process(pid, Signal::KILL).is_ok())
 }

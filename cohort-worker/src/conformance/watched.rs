@@ -58,6 +58,10 @@ impl Launcher for Watched {
         })
     }
 
+    fn wrapper(&self, directory: &std::path::Path) -> Vec<String> {
+        self.inner.wrapper(directory)
+    }
+
     fn confines(&self) -> bool {
         self.inner.confines()
     }

@@ -1,6 +1,10 @@
 //! What a program may not touch, and how this system enforces that.
 
-use std::{fmt, path::PathBuf, sync::OnceLock};
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    sync::OnceLock,
+};
 
 #[cfg(target_os = "linux")]
 mod landlock;
@@ -9,17 +13,22 @@ mod mounts;
 #[cfg(target_os = "linux")]
 mod namespaces;
 #[cfg(target_os = "linux")]
-mod rules;
+mod narrow;
 #[cfg(target_os = "linux")]
+mod rules;
+#[cfg_attr(not(target_os = "linux"), path = "confine/absent.rs")]
 mod sandbox;
+mod usual;
 
+#[cfg(target_os = "linux")]
+pub(crate) use narrow::wrapper;
 #[cfg(not(target_os = "linux"))]
-#[path = "confine/absent.rs"]
-mod sandbox;
+pub(crate) use sandbox::wrapper;
 
-/// A deny-list of paths. The rest of the machine is as usual.
+/// What a program may do with files. The default allows everything.
 ///
-/// Paths are resolved at each launch, and those that do not exist then are skipped.
+/// The listed path that is nearest above a file decides, and the stricter list wins a tie. Paths
+/// are resolved at each launch, and those that do not exist then are skipped.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Confinement {
     /// Cannot be written, renamed or removed.
@@ -28,6 +37,43 @@ pub struct Confinement {
     pub hidden: Vec<PathBuf>,
     /// Exceptions inside a read-only or hidden folder.
     pub writable: Vec<PathBuf>,
+}
+
+impl Confinement {
+    /// Lets `path` be written, even if it was listed as closed. What is listed inside it stays so.
+    pub fn allow_writing(&mut self, path: &Path) {
+        let path = real(path);
+        self.read_only.retain(|listed| real(listed) != path);
+        self.hidden.retain(|listed| real(listed) != path);
+        self.writable.push(path);
+    }
+
+    /// Lets `path` and all that is in it be read.
+    pub fn allow_reading(&mut self, path: &Path) {
+        let resolved = real(path);
+        // A hidden link inside the folder may lead out of it.
+        self.hidden
+            .retain(|listed| !listed.starts_with(path) && !real(listed).starts_with(&resolved));
+        if self.hidden.iter().any(|it| resolved.starts_with(real(it))) {
+            self.read_only.push(resolved);
+        }
+    }
+}
+
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+/// Whether a program's output reads as if confinement had refused it a file.
+pub fn looks_refused(output: &str) -> bool {
+    let output = output.to_ascii_lowercase();
+    let signs = [
+        "read-only file system",
+        "erofs",
+        "permission denied",
+        "eacces",
+    ];
+    signs.iter().any(|sign| output.contains(sign)) && enforcement() != Enforcement::None
 }
 
 /// The mechanism behind a [`Confinement`].
@@ -50,10 +96,12 @@ pub fn enforcement() -> Enforcement {
 impl fmt::Display for Enforcement {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.pad(match self {
-            Self::Namespaces => "mount namespaces: protected folders are read-only or hidden",
+            Self::Namespaces => {
+                "mount namespaces: agents and checks can write only where they are allowed"
+            }
             Self::Landlock => {
-                "Landlock, as this system refuses namespaces: protected folders cannot be written, \
-                 and the folders above them take no new entries"
+                "Landlock, as this system refuses namespaces: agents and checks can write only \
+                 where they are allowed"
             }
             Self::None => {
                 "none, as this system has neither namespaces nor Landlock: agents and checks can \

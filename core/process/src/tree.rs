@@ -1,18 +1,20 @@
 //! The handle on a reaper and everything under it.
 
 use std::{
-    fs,
     io::{self, Read, Write},
     net::Shutdown,
     os::unix::net::UnixStream,
     time::Duration,
 };
 
-use cohort_worker::{Exit, Process, async_trait, spawn::kill_if_marked};
+use cohort_worker::{Exit, Process, async_trait};
 use libc::pid_t;
 use tokio::{process::Child, sync::Mutex};
 
-use crate::sys::signal;
+use crate::{
+    family::{Family, Mark},
+    sys::signal,
+};
 
 /// A running program with all its descendants. Dropping it kills them.
 #[derive(Debug)]
@@ -21,32 +23,23 @@ pub(crate) struct ProcessTree {
     reaper_id: Option<pid_t>,
     /// Does not block. The reaper never writes to it, so it becomes readable only by exiting.
     lifeline: UnixStream,
+    /// What [`Family::new`] takes.
+    mark: Option<String>,
 }
 
 impl ProcessTree {
-    pub(crate) fn new(reaper: Child, lifeline: UnixStream) -> Self {
+    pub(crate) fn new(reaper: Child, lifeline: UnixStream, mark: Option<String>) -> Self {
         Self {
             reaper_id: reaper.id().map(u32::cast_signed),
             reaper: Mutex::new(reaper),
             lifeline,
+            mark,
         }
     }
 
     fn reaper_is_running(&self) -> bool {
         let read = (&self.lifeline).read(&mut [0]);
         read.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
-    }
-
-    /// The program and its descendants, parents first. Empty where there is no `/proc`.
-    fn members(&self) -> Vec<pid_t> {
-        let reaper = self.reaper_id.filter(|_| self.reaper_is_running());
-        let mut members = reaper.map(children).unwrap_or_default();
-        let mut visited = 0;
-        while let Some(&member) = members.get(visited) {
-            members.extend(children(member));
-            visited += 1;
-        }
-        members
     }
 }
 
@@ -60,23 +53,23 @@ impl Process for ProcessTree {
     }
 
     async fn stop(&self) {
-        // The reaper is told first. Otherwise it kills the descendants as soon as the program exits.
-        if (&self.lifeline).write_all(b"s").is_ok() {
-            for member in self.members() {
-                signal(member, libc::SIGTERM);
-            }
-        }
+        (&self.lifeline).write_all(b"s").ok();
         self.wait().await.ok();
     }
 
     async fn stop_marked(&self, name: &str, value: &str) {
-        let mark = format!("{name}={value}");
+        let mut family = Family::new(self.mark.as_deref());
+        let mut mark = Mark::new(&format!("{name}={value}"));
         // A process that is in `exec` or changing parents can slip through one pass.
         let mut clean_passes = 0;
         for _ in 0..500 {
             clean_passes += 1;
-            for member in self.members() {
-                if kill_if_marked(member, &[&mark]) {
+            let Some(reaper) = self.reaper_id.filter(|_| self.reaper_is_running()) else {
+                return;
+            };
+            family.search(reaper);
+            for member in family.members() {
+                if mark.is_on(member) && signal(member, libc::SIGKILL) {
                     clean_passes = 0;
                 }
             }
@@ -98,18 +91,4 @@ impl Drop for ProcessTree {
             .ok();
         self.lifeline.read_exact(&mut [0]).ok();
     }
-}
-
-fn children(parent: pid_t) -> Vec<pid_t> {
-    let threads = fs::read_dir(format!("/proc/{parent}/task"))
-        .into_iter()
-        .flatten()
-        .flatten();
-    let lists: String = threads
-        .filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok())
-        .collect();
-    lists
-        .split_whitespace()
-        .filter_map(|child| child.parse().ok())
-        .collect()
 }

@@ -22,6 +22,10 @@ impl Sandbox {
     }
 }
 
+pub(crate) fn wrapper(_workspace: &Path) -> Vec<String> {
+    Vec::new()
+}
+
 pub(super) fn probe() -> Enforcement {
     Enforcement::None
 }

@@ -1,9 +1,10 @@
 //! Confinement where namespaces are refused.
 //!
-//! Landlock can only allow, and what it allows on a folder holds for all that is inside. So the
-//! deny-list becomes a grant on every sibling along the way to each denied path.
+//! Landlock can only allow, and what it allows on a folder holds for all that is inside. So a
+//! closed path inside an open folder becomes a grant on every sibling along the way to it.
 
 use std::{
+    collections::BTreeSet,
     fs, io,
     os::{
         fd::{AsRawFd, OwnedFd},
@@ -62,7 +63,7 @@ impl Ruleset {
     pub(super) fn blocks_new_files_in(&self, folder: &Path) -> bool {
         folder
             .canonicalize()
-            .is_ok_and(|folder| self.rules.inside(&folder).next().is_some())
+            .is_ok_and(|folder| strictest(&self.rules, &folder) != Level::Writable)
     }
 }
 
@@ -87,12 +88,8 @@ fn grant(ruleset: &mut RulesetCreated, rules: &Rules, path: &Path) -> io::Result
         return Ok(());
     };
     let kind = entry.metadata()?.file_type();
-    let strictest_inside = rules.inside(path).map(|(_, level)| level).max();
-    let mut allowed = rights(
-        rules
-            .level(path)
-            .max(strictest_inside.unwrap_or(Level::Writable)),
-    );
+    let level = strictest(rules, path);
+    let mut allowed = rights(level);
     if !kind.is_dir() {
         allowed &= AccessFs::from_file(VERSION);
     }
@@ -101,10 +98,21 @@ fn grant(ruleset: &mut RulesetCreated, rules: &Rules, path: &Path) -> io::Result
             .add_rule(PathBeneath::new(entry, allowed))
             .map_err(io::Error::other)?;
     }
-    if strictest_inside.is_some() {
-        for child in fs::read_dir(path)? {
-            grant(ruleset, rules, &child?.path())?;
-        }
+    let depth = path.components().count() + 1;
+    let step_toward = |(rule, _): (&Path, _)| rule.components().take(depth).collect();
+    let mut children: BTreeSet<_> = rules.inside(path).map(step_toward).collect();
+    if level != rules.level(path) {
+        // A folder such as `/home` may refuse to be listed.
+        let entries = fs::read_dir(path).into_iter().flatten().flatten();
+        children.extend(entries.map(|entry| entry.path()));
     }
-    Ok(())
+    children
+        .iter()
+        .try_for_each(|child| grant(ruleset, rules, child))
+}
+
+/// The strictest level that holds at `path` or anywhere in it.
+fn strictest(rules: &Rules, path: &Path) -> Level {
+    let inside = rules.inside(path).map(|(_, level)| level);
+    inside.fold(rules.level(path), Level::max)
 }

@@ -24,6 +24,8 @@ struct Mount {
 }
 
 enum Cover {
+    /// The root is made read-only where it is, since a mount on top of it would go unseen.
+    Root,
     /// What is at `source`, copied before anything is covered so that it is still writable.
     Copy {
         source: CString,
@@ -40,6 +42,7 @@ impl Mounts {
     pub(super) fn new(rules: &Rules) -> io::Result<Self> {
         let mount = |(path, level): (&Path, Level)| {
             let cover = match level {
+                _ if path.parent().is_none() => Cover::Root,
                 Level::Hidden if path.is_dir() => Cover::Empty {
                     places: places(rules, path)?,
                 },
@@ -85,6 +88,7 @@ impl Mount {
     fn attach(&self) -> io::Result<()> {
         let target = self.target.as_ptr();
         match &self.cover {
+            Cover::Root => {}
             Cover::Copy {
                 copy, read_only, ..
             } => {

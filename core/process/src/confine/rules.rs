@@ -26,19 +26,18 @@ impl Rules {
             (&confinement.read_only, Level::ReadOnly),
             (&confinement.hidden, Level::Hidden),
         ];
-        let mut listed = BTreeMap::new();
+        // Devices, shared memory and a process's own settings are not files that anyone keeps.
+        let mut listed = BTreeMap::from(["/dev", "/proc"].map(|it| (it.into(), Level::Writable)));
         for (paths, level) in lists {
-            listed.extend(
-                paths
-                    .iter()
-                    .filter_map(|path| Some((path.canonicalize().ok()?, level))),
-            );
+            let resolved = paths.iter().filter_map(|path| path.canonicalize().ok());
+            // A setting such as `KUBECONFIG=/dev/null` must not close that device.
+            let kept =
+                resolved.filter(|it| level == Level::Writable || it.is_dir() || it.is_file());
+            listed.extend(kept.map(|path| (path, level)));
         }
         let mut rules = Self(BTreeMap::new());
         for (path, level) in listed {
-            let around = rules.level(&path);
-            let would_reveal = (around, level) == (Level::Hidden, Level::ReadOnly);
-            if level != around && !would_reveal {
+            if level != rules.level(&path) {
                 rules.0.insert(path, level);
             }
         }

@@ -25,7 +25,11 @@ impl Confinement {
 }
 
 impl Sandbox {
-    fn new(enforcement: Enforcement, rules: Rules, directory: &Path) -> io::Result<Self> {
+    pub(super) fn new(
+        enforcement: Enforcement,
+        rules: Rules,
+        directory: &Path,
+    ) -> io::Result<Self> {
         Ok(match enforcement {
             Enforcement::Namespaces => Self::Namespaces(Namespaces::new(&rules, directory)?),
             Enforcement::Landlock => Self::Landlock(Ruleset::new(rules)?),
@@ -51,9 +55,9 @@ impl Sandbox {
 /// Systems refuse namespaces at any of several steps, so only a full trial tells.
 pub(super) fn probe() -> Enforcement {
     let trial = Confinement {
-        read_only: vec!["/etc".into()],
+        read_only: vec!["/".into()],
         hidden: vec!["/dev".into()],
-        writable: Vec::new(),
+        writable: vec!["/etc".into()],
     };
     let works = |enforcement: &Enforcement| {
         Sandbox::new(*enforcement, Rules::resolve(&trial), Path::new("/")).is_ok_and(can_be_entered)

@@ -7,8 +7,8 @@ use std::{
     process,
 };
 
-use cohort_process::{Confinement, Enforcement, SandboxLauncher, enforcement};
-use cohort_worker::Launcher;
+use cohort_process::{Confinement, Enforcement, SandboxLauncher, enforcement, looks_refused};
+use cohort_worker::{Command, Launcher};
 use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
 
@@ -31,9 +31,7 @@ impl Site {
         }
         symlink(at("project"), at("link")).unwrap();
         let launcher = launcher(Confinement {
-            read_only: ["link", "single", "missing", "checkers/file"]
-                .map(at)
-                .into(),
+            read_only: ["link", "single", "missing"].map(at).into(),
             hidden: ["checkers", "secret"].map(at).into(),
             writable: ["project/out", "checkers/mine"].map(at).into(),
         });
@@ -195,4 +193,129 @@ async fn landlock_costs_new_siblings_and_inner_sandboxes() {
             _ => site.allows(script).await,
         }
     }
+}
+
+/// A home folder and two workspaces, all under a temporary folder.
+fn allow_listed(adjust: impl FnOnce(&mut Confinement, &Site)) -> Site {
+    let mut site = Site::new();
+    for file in [
+        "home/.profile",
+        "home/.ssh/id_test",
+        "home/.ssh/known_hosts",
+        "home/.aws/credentials",
+        "home/.config/gh/hosts.yml",
+        "home/.codex/auth.json",
+        "project/pool/0/sub/file",
+        "project/pool/1/file",
+    ] {
+        fs::create_dir_all(site.path(file).parent().unwrap()).unwrap();
+        fs::write(site.path(file), "original").unwrap();
+    }
+    let env = [
+        ("PATH".into(), env::var("PATH").unwrap()),
+        ("HOME".into(), site.path("home").display().to_string()),
+        (
+            "KUBECONFIG".into(),
+            format!("/dev/null:{}", site.path("secret").display()),
+        ),
+    ]
+    .into();
+    let mut confinement = Confinement::allow_list(&env);
+    confinement.read_only.push(site.path("project"));
+    adjust(&mut confinement, &site);
+    site.launcher =
+        SandboxLauncher::new(env, confinement).with_workspaces(&site.path("project/pool"));
+    site
+}
+
+#[tokio::test]
+async fn an_allow_list_opens_caches_and_closes_the_rest() {
+    let site = allow_listed(|_, _| {});
+    for script in [
+        "grep original ~/.profile && grep original ~/.ssh/known_hosts",
+        "mkdir -p ~/.cache/tool && echo x > ~/.cache/tool/file",
+        "file=$(mktemp) && rm $file && echo x > /dev/null && echo x > work/file",
+        "file=$(mktemp -p /dev/shm) && rm $file",
+    ] {
+        site.allows(script).await;
+    }
+    for script in [
+        "echo x >> ~/.profile",
+        "echo x > ~/new",
+        "mv ~/.cache ~/.moved",
+        "echo x > ~/.ssh/known_hosts",
+        "grep original ~/.ssh/id_test",
+        "grep original ~/.aws/credentials",
+        "grep original ~/.config/gh/hosts.yml",
+        "grep original ~/.codex/auth.json",
+        "grep original secret",
+    ] {
+        site.refuses(script).await;
+    }
+    let (_, output) = run(&site.launcher, &shell(site.root.path(), "touch ~/new")).await;
+    assert!(looks_refused(&output) && !looks_refused("1 test failed"));
+}
+
+#[tokio::test]
+async fn what_is_not_listed_is_read_only() {
+    let mut site = Site::new();
+    site.launcher = launcher(Confinement {
+        read_only: vec!["/".into()],
+        hidden: Vec::new(),
+        writable: vec![site.path("work")],
+    });
+    site.allows("echo x > work/new && echo x > /dev/null").await;
+    site.refuses("echo x > single").await;
+    site.refuses("mktemp").await;
+}
+
+#[tokio::test]
+async fn paths_can_be_added_to_an_allow_list() {
+    let site = allow_listed(|confinement, site| {
+        confinement.allow_reading(&site.path("home/.ssh/id_test"));
+        confinement.allow_reading(&site.path("home/.config"));
+        confinement.allow_writing(&site.path("home/.aws"));
+    });
+    site.allows("grep original ~/.ssh/id_test && grep original ~/.config/gh/hosts.yml")
+        .await;
+    site.allows("echo x > ~/.aws/new && mv ~/.aws/new ~/.aws/credentials")
+        .await;
+    site.refuses("echo x > ~/.ssh/id_test").await;
+    site.refuses("echo x > ~/.config/gh/hosts.yml").await;
+}
+
+#[tokio::test]
+async fn a_program_writes_only_to_the_workspace_that_it_is_for() {
+    let site = allow_listed(|_, _| {});
+    let (inside, pool) = (site.path("project/pool/0/sub"), site.path("project/pool"));
+    let script = "echo $0 > ../own; echo $0 > ../../1/file; echo $0 > ../../new; echo $0 > ~/new";
+    let read = |file| fs::read_to_string(pool.join(file)).unwrap_or_default();
+    let mut direct = shell(&inside, script);
+    direct.args.push("direct".into());
+    let mut server = shell(site.root.path(), r#"cd project/pool/0/sub && "$@""#);
+    server.args.push("server".into());
+    let through = |wrapper: Vec<String>, name: &str| {
+        let command = ["sh", "-c", script, name].map(String::from).into();
+        Command {
+            args: [server.args.clone(), wrapper, command].concat(),
+            ..server.clone()
+        }
+    };
+    for (name, command) in [
+        ("direct\n", direct),
+        (
+            "wrapped\n",
+            through(site.launcher.wrapper(&inside), "wrapped"),
+        ),
+    ] {
+        let (_, output) = run(&site.launcher, &command).await;
+        assert_eq!(
+            ["0/own", "1/file", "new"].map(read),
+            [name, "original", ""],
+            "{output}"
+        );
+    }
+    run(&site.launcher, &through(Vec::new(), "server")).await;
+    assert_eq!(read("1/file"), "server\n");
+    assert!(!site.path("home/new").exists());
 }

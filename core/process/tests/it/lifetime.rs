@@ -11,6 +11,7 @@ use std::{
 
 use cohort_process::Confinement;
 use cohort_worker::{Launcher, Process};
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 use crate::support::{launcher, run, shell};
@@ -47,13 +48,18 @@ async fn until(condition: impl Fn() -> bool) {
     panic!("the condition never held");
 }
 
-/// How many of the processes that a file lists are running.
-fn running(folder: &TempDir, file: &str) -> usize {
+/// What `/proc` says of the processes that a file lists.
+fn stats(folder: &TempDir, file: &str) -> Vec<String> {
     let pids = fs::read_to_string(folder.path().join(file)).unwrap_or_default();
-    let stats = pids
-        .lines()
-        .filter_map(|pid| fs::read_to_string(format!("/proc/{pid}/stat")).ok());
-    stats.filter(|stat| !stat.contains(") Z ")).count()
+    let stat = |pid| fs::read_to_string(format!("/proc/{pid}/stat")).ok();
+    pids.lines().filter_map(stat).collect()
+}
+
+fn running(folder: &TempDir, file: &str) -> usize {
+    stats(folder, file)
+        .iter()
+        .filter(|stat| !stat.contains(") Z "))
+        .count()
 }
 
 #[tokio::test]
@@ -135,6 +141,137 @@ async fn only_marked_descendants_are_cleared_away() {
     until(|| counts() == (2, 4)).await;
     tree.stop_marked("TURN", "1").await;
     until(|| counts() == (0, 4)).await;
+}
+
+#[tokio::test]
+async fn the_tree_stops_and_goes_on_with_its_parent() {
+    if let Some(folder) = env::var_os("SUPERVISE_IN") {
+        let script = format!("{FAMILY} until [ -e go ]; do sleep 0.05; done");
+        let (_pipe, tree) = launch(Path::new(&folder), &script);
+        return assert_eq!(tree.wait().await.unwrap().code, Some(0));
+    }
+    let folder = TempDir::new().unwrap();
+    let mut copy = process::Command::new(env::current_exe().unwrap())
+        .args([
+            "--exact",
+            "lifetime::the_tree_stops_and_goes_on_with_its_parent",
+        ])
+        .env("SUPERVISE_IN", folder.path())
+        .stdout(Stdio::null())
+        .process_group(0)
+        .spawn()
+        .unwrap();
+    let parent = Pid::from_child(&copy);
+    until(|| running(&folder, "pids") == 4).await;
+    // The fourth is the shell, which a stop may find waiting for a child that it has just forked.
+    let stopped = || {
+        stats(&folder, "pids")
+            .iter()
+            .take(3)
+            .filter(|it| it.contains(") T "))
+            .count()
+    };
+    for signal in [Signal::TSTP, Signal::STOP] {
+        kill_process(parent, signal).unwrap();
+        until(|| stopped() == 3).await;
+        kill_process(parent, Signal::CONT).unwrap();
+        until(|| stopped() == 0).await;
+    }
+    fs::write(folder.path().join("go"), "").unwrap();
+    assert!(copy.wait().unwrap().success());
+}
+
+/// Has the system refuse subreapers to this thread and what it starts, as macOS has none.
+#[expect(unsafe_code, reason = "a system call filter has no safe API")]
+fn refuse_subreapers() {
+    use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET, BPF_W, sock_filter};
+
+    let step = |code: u32, k, jt, jf| sock_filter {
+        code: code as u16,
+        jt,
+        jf,
+        k,
+    };
+    let (load, compare) = (BPF_LD | BPF_W | BPF_ABS, BPF_JMP | BPF_JEQ);
+    let mut filter = [
+        step(load, 0, 0, 0),
+        step(compare, libc::SYS_prctl as u32, 0, 4),
+        step(load, 16, 0, 0),
+        step(compare, libc::PR_SET_CHILD_SUBREAPER as u32, 1, 0),
+        step(compare, libc::PR_GET_CHILD_SUBREAPER as u32, 0, 1),
+        step(BPF_RET, libc::SECCOMP_RET_ERRNO | libc::EINVAL as u32, 0, 0),
+        step(BPF_RET, libc::SECCOMP_RET_ALLOW, 0, 0),
+    ];
+    let program = libc::sock_fprog {
+        len: filter.len() as u16,
+        filter: filter.as_mut_ptr(),
+    };
+    // SAFETY: the program outlives the call, which copies it.
+    let result = unsafe {
+        libc::prctl(
+            libc::PR_SET_NO_NEW_PRIVS,
+            1_usize,
+            0_usize,
+            0_usize,
+            0_usize,
+        );
+        libc::prctl(
+            libc::PR_SET_SECCOMP,
+            libc::SECCOMP_MODE_FILTER as usize,
+            &raw const program,
+        )
+    };
+    assert_eq!(result, 0);
+}
+
+#[tokio::test]
+async fn without_a_subreaper() {
+    refuse_subreapers();
+    // Orphans with only the mark, only the session, and only a parent that has the mark.
+    let orphans = r#"
+        env | grep -q ^COHORT_TREE_ || exit 1
+        echo 'echo $$ >> pids; exec sleep 600' > child
+        : > pids
+        (setsid sh child &)
+        (env -i PATH="$PATH" sh child &)
+        (setsid sh -c 'env -i PATH="$PATH" setsid sh child; true' &)
+        until [ $(wc -l < pids) = 3 ]; do sleep 0.01; done
+        echo $$ >> pids
+        until [ -e go ]; do sleep 0.05; done"#;
+    for ending in ["exit", "stop", "drop"] {
+        let (folder, neighbour) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+        let (_pipe, tree) = launch(folder.path(), orphans);
+        let _spared = launch(neighbour.path(), orphans);
+        until(|| running(&folder, "pids") + running(&neighbour, "pids") == 8).await;
+        match ending {
+            "exit" => fs::write(folder.path().join("go"), "").unwrap(),
+            "stop" => tree.stop().await,
+            _ => drop(tree),
+        }
+        until(|| running(&folder, "pids") == 0).await;
+        assert_eq!(running(&neighbour, "pids"), 4);
+    }
+}
+
+#[tokio::test]
+async fn without_proc() {
+    if let Some(folder) = env::var_os("SUPERVISE_IN") {
+        let (_pipe, tree) = launch(Path::new(&folder), FAMILY);
+        return assert_eq!(tree.wait().await.unwrap().code, Some(0));
+    }
+    let folder = TempDir::new().unwrap();
+    let script = r#"mount -t tmpfs none /proc && exec "$0" --exact lifetime::without_proc"#;
+    let copy = process::Command::new("unshare")
+        .args(["-Urm", "sh", "-c", script])
+        .arg(env::current_exe().unwrap())
+        .env("SUPERVISE_IN", folder.path())
+        .output()
+        .unwrap();
+    assert!(
+        String::from_utf8_lossy(&copy.stdout).contains("ok. 1 passed"),
+        "{copy:?}"
+    );
+    assert_eq!(running(&folder, "pids"), 0);
 }
 
 #[tokio::test]
