@@ -2,13 +2,12 @@
 
 use std::{io, net::Ipv4Addr, time::Duration};
 
-use cohort_worker::{Command, Host};
+use cohort_worker::{Command, Host, clock::timeout};
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::{TcpListener, TcpStream},
     task::JoinSet,
-    time::timeout,
 };
 
 use super::{

@@ -12,13 +12,12 @@ use agent_client_protocol::{
         },
     },
 };
-use cohort_worker::{Launched, Process, Tail};
+use cohort_worker::{Launched, Process, Tail, clock::timeout};
 use serde::Serialize;
 use serde_json::Value;
 use tokio::{
     sync::{mpsc, oneshot},
     task::JoinHandle,
-    time::timeout,
 };
 use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 
@@ -138,7 +137,7 @@ impl Connection {
                 Some(incoming) = self.inbox.recv() => discard(incoming),
                 result = &mut response => {
                     self.discard_waiting();
-                    return result.unwrap_or_else(|_| Err(Fault::Silent(method.into())));
+                    return result.unwrap_or_else(|| Err(Fault::Silent(method.into())));
                 }
             }
         }
@@ -176,8 +175,8 @@ impl Connection {
         // A descendant that escaped its launcher could hold the pipe open.
         let stderr = timeout(Duration::from_secs(5), self.stderr).await;
         Termination {
-            exit: exit.ok().and_then(Result::ok),
-            stderr: stderr.ok().and_then(Result::ok).unwrap_or_default(),
+            exit: exit.and_then(Result::ok),
+            stderr: stderr.and_then(Result::ok).unwrap_or_default(),
         }
     }
 }

@@ -6,9 +6,9 @@ use agent_client_protocol::{
     schema::ProtocolVersion,
     v1::schema::{AgentCapabilities, Implementation, InitializeRequest, InitializeResponse},
 };
-use cohort_worker::{Access, BackendError, Host};
+use cohort_worker::{Access, BackendError, Host, clock::timeout};
 use serde_json::{Value, json};
-use tokio::{sync::mpsc, time::timeout};
+use tokio::sync::mpsc;
 
 use super::{
     codex::{self, HookTrust},

@@ -6,8 +6,10 @@ use agent_client_protocol::v1::schema::{
     PromptRequest, PromptResponse, RequestPermissionOutcome, RequestPermissionResponse,
     SessionUpdate, StopReason,
 };
-use cohort_worker::{BackendError, Event, EventSink, Prompt, Reply, RunningTurn, Session};
-use tokio::{sync::mpsc, time::sleep};
+use cohort_worker::{
+    BackendError, Event, EventSink, Prompt, Reply, RunningTurn, Session, clock::sleep,
+};
+use tokio::sync::mpsc;
 
 use super::{
     codex,

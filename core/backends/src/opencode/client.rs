@@ -2,7 +2,7 @@
 
 use std::{path::Path, time::Duration};
 
-use cohort_worker::BackendError;
+use cohort_worker::{BackendError, clock::timeout};
 use eventsource_stream::Eventsource;
 use futures::{StreamExt, future::ready, stream::BoxStream};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
@@ -44,18 +44,21 @@ impl Client {
     }
 
     pub(super) async fn get(&self, path: &str) -> Result<Value, BackendError> {
-        json(self.request(Method::GET, path).timeout(TIMEOUT)).await
+        in_time(json(self.request(Method::GET, path))).await
     }
 
     /// For an answer too large to build a tree of.
     pub(super) async fn bytes(&self, path: &str) -> Result<Vec<u8>, BackendError> {
-        let response = send(self.request(Method::GET, path).timeout(TIMEOUT)).await?;
-        Ok(response.bytes().await.map_err(unreachable)?.into())
+        in_time(async {
+            let response = send(self.request(Method::GET, path)).await?;
+            Ok(response.bytes().await.map_err(unreachable)?.into())
+        })
+        .await
     }
 
     pub(super) async fn post(&self, path: &str, body: Value) -> Result<Value, BackendError> {
         let request = self.request(Method::POST, path).json(&body);
-        json(request.timeout(TIMEOUT)).await
+        in_time(json(request)).await
     }
 
     /// Answers with the turn's last message, however long the turn takes.
@@ -77,8 +80,7 @@ impl Client {
                 .boxed();
             events.next().await.map(|_| events).ok_or_else(silent)
         };
-        let subscribed = tokio::time::timeout(TIMEOUT, subscribe).await;
-        subscribed.map_err(|_| silent())?
+        in_time(subscribe).await
     }
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
@@ -87,6 +89,12 @@ impl Client {
             .query(&[("directory", &self.directory)])
             .basic_auth(USER, Some(&self.password))
     }
+}
+
+async fn in_time<T>(
+    call: impl Future<Output = Result<T, BackendError>>,
+) -> Result<T, BackendError> {
+    timeout(TIMEOUT, call).await.ok_or_else(silent)?
 }
 
 async fn json(request: RequestBuilder) -> Result<Value, BackendError> {

@@ -5,9 +5,9 @@
 
 use std::{path::Path, sync::Arc};
 
-use cohort_worker::BackendError;
+use cohort_worker::{BackendError, clock::timeout};
 use serde_json::Value;
-use tokio::{sync::OwnedMutexGuard, time::timeout};
+use tokio::sync::OwnedMutexGuard;
 
 use super::{
     client::{Client, TIMEOUT},
@@ -87,7 +87,7 @@ impl Instance {
         };
         let process = &self.server.process;
         match timeout(TIMEOUT, dispose).await {
-            Ok(Some(())) => process.stop_marked(MARK_VARIABLE, &self.shell.mark).await,
+            Some(Some(())) => process.stop_marked(MARK_VARIABLE, &self.shell.mark).await,
             _ => process.stop().await,
         }
         self.setup_output.clear().map_err(disk)

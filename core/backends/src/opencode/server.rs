@@ -9,12 +9,9 @@ use std::{
     time::Duration,
 };
 
-use cohort_worker::{BackendError, Command, Host, Process, Tail};
+use cohort_worker::{BackendError, Command, Host, Process, Tail, clock::timeout};
 use tempfile::TempDir;
-use tokio::{
-    sync::Notify,
-    time::{sleep, timeout},
-};
+use tokio::{sync::Notify, time::sleep};
 
 use super::{
     OpenCodeOptions,
@@ -169,7 +166,7 @@ async fn listen(host: &Host, command: &Command) -> Result<Box<dyn Process>, Back
     });
     let exit = tokio::select! {
         heard = timeout(TIMEOUT, listening.notified()) => {
-            return heard.map(|()| launched.process).map_err(|_| silent());
+            return heard.map(|()| launched.process).ok_or_else(silent);
         }
         exit = launched.process.wait() => exit.ok().and_then(|exit| exit.code),
     };

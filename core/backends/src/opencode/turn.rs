@@ -2,9 +2,10 @@
 
 use std::{pin::pin, time::Duration};
 
-use cohort_worker::{BackendError, Event, EventSink, Prompt, Reply, Session, Usage};
+use cohort_worker::{
+    BackendError, Event, EventSink, Prompt, Reply, Session, Usage, clock::timeout,
+};
 use serde_json::{Value, json};
-use tokio::time::timeout;
 
 use super::{
     client::{Client, items, silent, text},
@@ -141,7 +142,7 @@ impl Turn {
             }
         };
         let ended = tokio::select! {
-            ended = timeout(ABORT_TIMEOUT, answer) => ended.ok(),
+            ended = timeout(ABORT_TIMEOUT, answer) => ended,
             () = insist => None,
         };
         let Some(message) = ended else {
@@ -204,7 +205,7 @@ async fn finish_step(instance: &Instance, tracker: &mut Tracker<'_>) {
             }
             Some(())
         };
-        if timeout(ABORT_INTERVAL, listen).await == Ok(None) {
+        if timeout(ABORT_INTERVAL, listen).await == Some(None) {
             return;
         }
     }
