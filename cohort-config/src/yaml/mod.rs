@@ -10,6 +10,7 @@
 //! `${VAR}` is plain text here. The forgiving rules do not reach inside `#[serde(flatten)]` or
 //! `#[serde(untagged)]` parts, which serde reads before it knows their types.
 
+mod extent;
 mod node;
 mod position;
 mod syntax;
@@ -29,12 +30,12 @@ pub(crate) use typed::typed;
 
 const MAX_MIB: usize = 32;
 
-/// Reads `text`, of at most 32 MiB. Errors call it `origin`.
+/// Reads `text`, of at most 32 MiB and 2,000,000 keys and values. Errors call it `origin`.
 pub fn parse<T: DeserializeOwned>(text: &str, origin: &str) -> Result<T, ConfigError> {
     typed(&tree(text, origin, MAX_MIB)?, None).map_err(|fault| fault.located(origin, Some(text)))
 }
 
-/// Reads a UTF-8 file of at most 32 MiB.
+/// Reads a UTF-8 file, within the limits of [`parse`].
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T, ConfigError> {
     parse(&read_text(path, MAX_MIB)?, &path.display().to_string())
 }

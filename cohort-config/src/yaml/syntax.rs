@@ -9,12 +9,12 @@ use serde::de::{
 };
 use serde_json::Value;
 
+use super::extent::{self, Excess, MAX_DEPTH};
 use super::position::CheckedKey;
 use super::{Node, check_size, without_bom};
 use crate::ConfigError;
 use crate::error::excerpt;
 
-const MAX_DEPTH: usize = 64;
 /// What one value counts for, beside its text, against the limit on expansion.
 const VALUE_BYTES: usize = 32;
 /// A document may expand, through aliases, to this many times its size limit.
@@ -28,11 +28,27 @@ pub(crate) fn tree(text: &str, origin: &str, max_mib: usize) -> Result<Node, Con
     let text = without_bom(text);
     let for_its_size = EXPANSION_ALLOWANCE + text.len() * EXPANSION_PER_BYTE;
     let max_bytes = for_its_size.min((max_mib * MAX_EXPANSION) << 20);
+    let refusal = |Excess { problem, line }| ConfigError::Invalid {
+        origin: origin.to_owned(),
+        line,
+        key: None,
+        problem,
+    };
     // JSON has its own parser because YAML's rejects escaped emoji and very long keys.
-    let mut json = serde_json::Deserializer::from_str(text);
-    let mut node = match Builder::new(&Usage::new(max_bytes)).deserialize(&mut json) {
-        Ok(node) if json.end().is_ok() => node,
-        _ => from_yaml(text, max_bytes).map_err(|error| syntax_error(&error, text, origin))?,
+    let mut as_json = None;
+    if serde_json::from_str::<IgnoredAny>(text).is_ok() {
+        extent::check_json(text).map_err(refusal)?;
+        let mut json = serde_json::Deserializer::from_str(text);
+        as_json = Builder::new(&Usage::new(max_bytes))
+            .deserialize(&mut json)
+            .ok();
+    }
+    let mut node = match as_json {
+        Some(node) => node,
+        None => {
+            extent::check_yaml(text).map_err(refusal)?;
+            from_yaml(text, max_bytes).map_err(|error| syntax_error(&error, text, origin))?
+        }
     };
     node.resolve_merge_keys()
         .map_err(|fault| fault.located(origin, Some(text)))?;
@@ -40,36 +56,12 @@ pub(crate) fn tree(text: &str, origin: &str, max_mib: usize) -> Result<Node, Con
 }
 
 fn from_yaml(text: &str, max_bytes: usize) -> Result<Node, serde_yaml::Error> {
-    refuse_deep_brackets(text, max_bytes)?;
     let usage = Usage::new(max_bytes);
     let mut node = Builder::new(&usage).deserialize(serde_yaml::Deserializer::from_str(text))?;
     if usage.has_plain.get() {
         Respell(&mut node).deserialize(serde_yaml::Deserializer::from_str(text))?;
     }
     Ok(node)
-}
-
-/// The parser scans a whole document before depth is checked, in time quadratic in bracket depth.
-/// So wherever brackets pile up, the text so far is parsed, to see if they nest or are only prose.
-fn refuse_deep_brackets(text: &str, max_bytes: usize) -> Result<(), serde_yaml::Error> {
-    let (mut open, mut suspicious) = (0_usize, 4 * MAX_DEPTH);
-    for (at, byte) in text.bytes().enumerate() {
-        match byte {
-            b'[' | b'{' => open += 1,
-            b']' | b'}' => open = open.saturating_sub(1),
-            _ => {}
-        }
-        if open > suspicious {
-            suspicious *= 8;
-            let usage = Usage::new(max_bytes);
-            let start =
-                Builder::new(&usage).deserialize(serde_yaml::Deserializer::from_str(&text[..at]));
-            if usage.too_deep.get() {
-                return start.map(drop);
-            }
-        }
-    }
-    Ok(())
 }
 
 fn syntax_error(error: &serde_yaml::Error, text: &str, origin: &str) -> ConfigError {
@@ -101,7 +93,6 @@ fn syntax_error(error: &serde_yaml::Error, text: &str, origin: &str) -> ConfigEr
 
 struct Usage {
     bytes_left: Cell<usize>,
-    too_deep: Cell<bool>,
     has_plain: Cell<bool>,
 }
 
@@ -109,7 +100,6 @@ impl Usage {
     fn new(max_bytes: usize) -> Self {
         Self {
             bytes_left: Cell::new(max_bytes),
-            too_deep: Cell::new(false),
             has_plain: Cell::new(false),
         }
     }
@@ -136,10 +126,7 @@ impl<'a> Builder<'a> {
 
     fn deeper<E: de::Error>(self) -> Result<Self, E> {
         if self.depth == MAX_DEPTH {
-            self.usage.too_deep.set(true);
-            return Err(E::custom(format_args!(
-                "is nested more than {MAX_DEPTH} levels deep"
-            )));
+            return Err(E::custom(extent::too_deep()));
         }
         Ok(Self {
             depth: self.depth + 1,

@@ -97,6 +97,13 @@ fn input_past_the_limits_is_refused() {
     assert!(refusal(&"{a: ".repeat(1 << 18)).contains("64 levels"));
     assert!(refusal("&a [*a]").contains("64 levels"));
     assert!(refusal(&" ".repeat((32 << 20) + 1)).contains("32 MiB"));
+    let json = format!("[{}1]", "1,".repeat(2_000_000));
+    for text in [json, "-\n".repeat(15 << 20)] {
+        assert_eq!(
+            refusal(&text),
+            "plan: is over the limit of 2000000 keys and values"
+        );
+    }
 
     let repeated = format!(
         "x-a: &a {}\nx-b: [{}]",
