@@ -139,8 +139,8 @@ const visits = {
     await clickNewButtons(page);
     signal("opened");
     await sees(page, "#gate", "second");
-    await page.getByRole("button", { name: "Approve the plan", disabled: false }).waitFor();
     assert.deepEqual(await orders(), []);
+    await page.getByRole("button", { name: "Approve the plan", disabled: false }).waitFor();
   },
 
   async hostile(page) {
