@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cohort_testkit::{Request, Response, Sandbox, ScriptedModel};
+use cohort_testkit::{Request, Response, Sandbox, ScriptedModel, awaiting};
 use serde_json::{Value, json};
 
 use crate::support::project_in;
@@ -47,7 +47,9 @@ fn script(request: &Request) -> Response {
         // Neither ends before both have begun.
         let side = if is_about("left") { "left" } else { "right" };
         format!(
-            r#"echo {side} > sides.txt; cd "$SHARED"; touch {side}; until [ -e left ] && [ -e right ]; do sleep 0.1; done"#
+            r#"echo {side} > sides.txt; touch "$SHARED/{side}"; {}; {}"#,
+            awaiting("left"),
+            awaiting("right")
         )
     };
     request.play([Response::shell(command)])

@@ -101,17 +101,17 @@ fn a_sub_agents_request_for_permission_is_answered() {
 
 #[test]
 fn eight_workers_run_at_once_and_a_turn_with_no_proper_end_is_not_done() {
-    let model = ScriptedModel::start(|request| match request.step {
+    let ids = ["a", "b", "c", "d", "e", "f", "g", "cut"];
+    let meet = ids.map(awaiting).join("; ");
+    let model = ScriptedModel::start(move |request| match request.step {
         0 => Response::shell(format!(
-            r#"{WRITE}; touch "$SHARED/$COHORT_TASK_ID"
-            until [ $(ls "$SHARED" | wc -l) = 8 ]; do sleep 0.2; done"#
+            r#"{WRITE}; touch "$SHARED/$COHORT_TASK_ID"; {meet}"#
         )),
         _ if request.mentions("named cut") => Response::unfinished("and then"),
         _ => Response::say("Done."),
     });
     let project = with_opencode(&model);
     project.set(json!({"worker": {"maxConcurrent": 8, "infraRetryMax": 0}}));
-    let ids = ["a", "b", "c", "d", "e", "f", "g", "cut"];
     let status = project.run(plan_of(ids)).expect(1).json();
     let done: String = ids[..7].iter().map(|id| format!("{id} done 1, ")).collect();
     assert_eq!(board(&status), done + "cut failed 0");

@@ -8,7 +8,8 @@ fn trap(project: &Project, step: &str) -> String {
     let shared = shared.display();
     let script = format!(
         r#"[ "$1" = {step} ] && mkdir {shared}/trapped 2> /dev/null || exit 0
-        while [ -d {shared} ] && [ ! -e {shared}/killed ]; do sleep 0.05; done"#
+        SHARED={shared}; {}"#,
+        awaiting("killed")
     );
     executable(&path, &script);
     path.display().to_string()

@@ -163,6 +163,7 @@ fn a_finalized_worker_that_fails_the_regression_suite_does_not_sink_the_next() {
     assert_eq!(texts_on(&project, "main"), ["good.txt"]);
 }
 
+#[cfg(feature = "full-tests")]
 #[test]
 fn a_worker_that_guts_the_test_script_is_held_for_a_person_or_the_testing_reviewer() {
     let project = gated_project();

@@ -8,17 +8,18 @@ use super::host::*;
 
 #[test]
 fn a_turn_runs_until_the_configured_timeout_and_its_work_is_kept() {
-    let slow = card("slow", "echo half > half.txt; sleep 3; echo all > all.txt");
-    let patient = project();
-    let mut host = patient.mcp();
-    let worker = host.verified(&slow);
-    host.merge(&worker);
-    assert_eq!(texts_on(&patient, "main"), ["all.txt", "half.txt"]);
-
     let hasty = project();
     hasty.configure("orchestrator", json!({"worker": {"timeoutMinutes": 0.1}}));
     let mut host = hasty.mcp();
     let worker = host.spawn(&card("endless", "echo half > half.txt; await never"));
+
+    let slow = card("slow", "echo half > half.txt; sleep 3; echo all > all.txt");
+    let patient = project();
+    let mut patient_host = patient.mcp();
+    let slow_worker = patient_host.verified(&slow);
+    patient_host.merge(&slow_worker);
+    assert_eq!(texts_on(&patient, "main"), ["all.txt", "half.txt"]);
+
     let ended = host.await_worker(&worker);
     assert_eq!(ended["state"], "timeout");
     assert_names(&ended["lastError"], &["0.1", "worker.timeoutMinutes"]);
