@@ -2,7 +2,6 @@
 
 mod checkouts;
 mod config;
-mod countdown;
 mod error;
 mod ids;
 mod inspect;

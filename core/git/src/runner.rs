@@ -9,11 +9,11 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
+use cohort_worker::clock::{Stopwatch, timeout};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStdout, Command};
 use tokio::time::sleep;
 
-use crate::countdown::Countdown;
 use crate::error::{At, GitError, Result};
 use crate::parse;
 
@@ -197,11 +197,12 @@ impl<'a> Git<'a> {
 
     /// Runs to the end, whatever the exit code, trying again for a while if git meets a lock.
     pub(crate) async fn output(self) -> Result<Output> {
-        let mut patience = Countdown::new(LOCK_PATIENCE);
-        let mut pause = Duration::from_millis(10);
+        let (mut waited, mut pause) = (None, Duration::from_millis(10));
         loop {
             let output = self.stream(|stdout| read_up_to(stdout, u64::MAX)).await?;
-            if !output.met_a_lock() || patience.is_over() {
+            if !output.met_a_lock()
+                || waited.get_or_insert_with(Stopwatch::start).elapsed() >= LOCK_PATIENCE
+            {
                 return Ok(output);
             }
             sleep(pause).await;
@@ -234,11 +235,9 @@ impl<'a> Git<'a> {
         };
         let reading = read(stdout);
         let finish = async { tokio::join!(feed, reading, child.wait_with_output()) };
-        let limit = self.time_limit.unwrap_or(Duration::MAX);
-        let finished = tokio::select! {
-            biased;
-            finished = finish => Some(finished),
-            () = Countdown::new(limit).run_out() => None,
+        let finished = match self.time_limit {
+            Some(limit) => timeout(limit, finish).await,
+            None => Some(finish.await),
         };
         let Some(((), stdout, ended)) = finished else {
             if let Some(group) = group {
@@ -246,7 +245,7 @@ impl<'a> Git<'a> {
             }
             return Err(GitError::TimedOut {
                 command,
-                seconds: limit.as_secs(),
+                seconds: self.time_limit.unwrap_or_default().as_secs(),
             });
         };
         let ended = ended.at(&self.directory)?;
@@ -297,9 +296,9 @@ impl<'a> Git<'a> {
 
 /// Lets another git process finish, such as the one that an interrupted landing started.
 pub(crate) async fn wait_for_lock(lock: &Path) -> Result<()> {
-    let mut patience = Countdown::new(LOCK_PATIENCE);
+    let waited = Stopwatch::start();
     while lock.exists() {
-        if patience.is_over() {
+        if waited.elapsed() >= LOCK_PATIENCE {
             return Err(GitError::Locked {
                 message: lock.display().to_string(),
             });

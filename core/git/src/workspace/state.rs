@@ -5,12 +5,12 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use cohort_worker::clock::Stopwatch;
 use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
 
 use super::submodules::Submodule;
 use super::{Workspace, files};
-use crate::countdown::Countdown;
 use crate::error::{At, GitError, Result};
 use crate::runner::Git;
 use crate::{Commit, CommitId, Repo, TreeId, ids, parse};
@@ -135,12 +135,12 @@ impl<'a> Session<'a> {
 
 async fn acquire(path: &Path) -> Result<File> {
     let file = File::create(path).at(path)?;
-    let mut patience = Countdown::new(ORPHAN_PATIENCE);
+    let waited = Stopwatch::start();
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(file),
             Err(TryLockError::Error(error)) => return Err(error).at(path),
-            Err(TryLockError::WouldBlock) if !patience.is_over() => {
+            Err(TryLockError::WouldBlock) if waited.elapsed() < ORPHAN_PATIENCE => {
                 sleep(Duration::from_millis(20)).await
             }
             Err(TryLockError::WouldBlock) => {

@@ -66,7 +66,7 @@ fn about_remotes(key: &str, value: &str, root: &Path) -> Option<String> {
     }
 }
 
-/// `None` for the address of a remote helper, in which anything may be a credential.
+/// `None` if they cannot be told from the rest: in a helper's address, or a password with a slash.
 fn without_credentials(url: &str) -> Option<String> {
     if url.split('/').next()?.contains("::") {
         return None;
@@ -74,7 +74,12 @@ fn without_credentials(url: &str) -> Option<String> {
     let Some((scheme, rest)) = url.split_once("://") else {
         return Some(url.into());
     };
-    let (login, place) = rest.rsplit_once('@').unwrap_or(("", rest));
+    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    if authority.contains(':') && path.contains('@') {
+        return None;
+    }
+    let (login, host) = authority.rsplit_once('@').unwrap_or(("", authority));
+    let place = [host, path].concat();
     let place = place.split(['?', '#']).next()?;
     Some(match login.split(':').next()? {
         user if scheme == "ssh" && !user.is_empty() => format!("ssh://{user}@{place}"),

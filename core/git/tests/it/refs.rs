@@ -55,14 +55,15 @@ async fn a_remote_is_shown_without_its_credentials() {
     let project = Project::new(
         "git remote add a https://me:SECRET@example.com/a.git; git remote add b 'https://SECRET@example.com/b?token=SECRET'
          git remote add c ssh://git:SECRET@example.com/c; git remote add d git@example.com:d; git remote add e 'ext::tool SECRET'
+         git remote add f https://me:SECRET/SECRET@example.com/f; git remote add g file:///at@work/g
          git config remote.a.pushurl https://SECRET@example.com; git config branch.main.remote https://SECRET@example.com",
     );
     project
         .after("if grep -r SECRET .git; then exit 1; fi")
         .await;
     assert_eq!(
-        project.agent("for name in a b c d; do git remote get-url $name; done | xargs"),
-        "https://example.com/a.git https://example.com/b ssh://git@example.com/c git@example.com:d"
+        project.agent("for name in a b c d g; do git remote get-url $name; done | xargs"),
+        "https://example.com/a.git https://example.com/b ssh://git@example.com/c git@example.com:d file:///at@work/g"
     );
 }
 
