@@ -1,10 +1,14 @@
 //! Any program as an agent: the prompt goes in on stdin, and the reply comes out on stdout.
 
-use std::{env, os::unix::fs::PermissionsExt, path::Path};
+use std::{
+    env,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
 
 use cohort_worker::{
-    Backend, BackendError, Command, Event, EventSink, Host, Launched, Prompt, Reply, Session,
-    SessionId, SessionSpec, Tail, Turns, Usage, async_trait,
+    Backend, BackendError, Command, Event, EventSink, Host, Launched, Launcher, Prompt, Reply,
+    Session, SessionId, SessionSpec, Tail, Turns, Usage, async_trait,
 };
 use tokio::io::{AsyncRead, AsyncWriteExt};
 
@@ -76,6 +80,10 @@ async fn collect(stream: impl AsyncRead + Unpin, limit: usize, each: impl Fn(Str
 impl Backend for CommandBackend {
     fn own_files(&self) -> Vec<String> {
         crate::own_files::possible_paths(&self.command)
+    }
+
+    fn state_folders(&self, launcher: &dyn Launcher) -> Vec<PathBuf> {
+        crate::state::of_command(&self.command, launcher)
     }
 
     async fn ensure_server(&self, host: &Host) -> Result<(), BackendError> {

@@ -7,6 +7,7 @@ mod host_variables;
 mod opencode;
 mod own_files;
 mod process;
+mod state;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

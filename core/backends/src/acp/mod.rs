@@ -14,11 +14,12 @@ mod transcript;
 mod turn;
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Mutex;
 
 use cohort_worker::{
-    Access, Backend, BackendError, EventSink, Host, Prompt, Reply, Session, SessionId, SessionSpec,
-    Turns, Usage, async_trait,
+    Access, Backend, BackendError, EventSink, Host, Launcher, Prompt, Reply, Session, SessionId,
+    SessionSpec, Turns, Usage, async_trait,
 };
 use tokio::sync::RwLock;
 
@@ -91,6 +92,10 @@ impl AcpBackend {
 impl Backend for AcpBackend {
     fn own_files(&self) -> Vec<String> {
         self.program.own_files()
+    }
+
+    fn state_folders(&self, launcher: &dyn Launcher) -> Vec<PathBuf> {
+        crate::state::of_command(&self.program.words, launcher)
     }
 
     async fn ensure_server(&self, host: &Host) -> Result<(), BackendError> {

@@ -18,7 +18,7 @@ use crate::{
 /// An agent's command line, and what Cohort knows of that agent.
 #[derive(Debug)]
 pub(super) struct Program {
-    words: Vec<String>,
+    pub(super) words: Vec<String>,
     preset: Option<&'static AcpPreset>,
 }
 

@@ -40,7 +40,7 @@ impl Instance {
         alone: OwnedMutexGuard<()>,
     ) -> Result<Self, BackendError> {
         let client = server.client.at(directory);
-        let shell = Shell::new(&server, purpose.env).map_err(disk)?;
+        let shell = Shell::new(&server, directory, purpose.env).map_err(disk)?;
         let setup_output = SetupOutput::record(directory, &server.host.scratch).map_err(disk)?;
         let events = server.events.listen(directory);
         let load = async {

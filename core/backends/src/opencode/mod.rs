@@ -25,8 +25,8 @@ use std::{
 };
 
 use cohort_worker::{
-    Backend, BackendError, Event, EventSink, Host, ModelInfo, Prompt, Reply, Session, SessionId,
-    SessionSpec, Turns, Usage, async_trait,
+    Backend, BackendError, Event, EventSink, Host, Launcher, ModelInfo, Prompt, Reply, Session,
+    SessionId, SessionSpec, Turns, Usage, async_trait,
 };
 use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
@@ -121,6 +121,10 @@ async fn create(instance: &Instance, spec: &SessionSpec) -> Result<SessionId, Ba
 impl Backend for OpenCodeBackend {
     fn own_files(&self) -> Vec<String> {
         crate::own_files::agent_settings()
+    }
+
+    fn state_folders(&self, launcher: &dyn Launcher) -> Vec<PathBuf> {
+        crate::state::of_opencode(launcher)
     }
 
     async fn ensure_server(&self, host: &Host) -> Result<(), BackendError> {

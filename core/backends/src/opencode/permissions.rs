@@ -55,6 +55,17 @@ pub(super) async fn session_rules(
         rules.extend(limits);
         return Ok(rules);
     }
+    // File tools run in the server, which can write to every workspace. OpenCode hides a tool only
+    // if its last rule denies everything, so such a rule stays last.
+    let mut on_edits = rules
+        .iter()
+        .filter(|it| ["edit", "*"].contains(&&*it.permission));
+    if !on_edits
+        .next_back()
+        .is_some_and(|it| it.pattern == "*" && it.action == Deny)
+    {
+        rules.push(Rule::new("edit", "../*", Deny));
+    }
     rules.extend(INTERACTIVE.map(|tool| Rule::new(tool, "*", Deny)));
     let denied = spec.denied_commands.iter().flat_map(|it| spellings(it));
     rules.extend(denied.map(|pattern| Rule::new("bash", &pattern, Deny)));

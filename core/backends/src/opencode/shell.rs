@@ -15,7 +15,8 @@ use crate::{atomic, process::quote};
 /// Everything that a turn starts inherits this variable, by which it is found afterwards.
 pub(super) const MARK_VARIABLE: &str = "COHORT_OPENCODE_TURN";
 
-/// A script that sets the turn's variables, hides the server's, and becomes the user's shell.
+/// A script that sets the turn's variables, hides the server's, and becomes the user's shell. The
+/// server can write to every workspace, and this shell only to its own.
 pub(super) struct Shell {
     pub(super) path: PathBuf,
     pub(super) mark: String,
@@ -23,14 +24,20 @@ pub(super) struct Shell {
 }
 
 impl Shell {
-    pub(super) fn new(server: &Server, env: &BTreeMap<String, String>) -> io::Result<Self> {
+    pub(super) fn new(
+        server: &Server,
+        directory: &Path,
+        env: &BTreeMap<String, String>,
+    ) -> io::Result<Self> {
         let mark = SessionId::random("turn").to_string();
         let real = real_shell(server);
         let hidden = server.private_variables.iter();
         let unset: String = hidden.map(|name| format!(" -u {}", quote(name))).collect();
         let set = env.iter().map(|(name, value)| format!("{name}={value}"));
         let set: Vec<_> = set.map(|assignment| quote(&assignment)).collect();
-        let (set, program) = (set.join(" "), quote(&real));
+        let wrapper = server.host.launcher.wrapper(directory);
+        let words = wrapper.iter().chain([&real]).map(|word| quote(word));
+        let (set, program) = (set.join(" "), Vec::from_iter(words).join(" "));
         let script = format!(
             "#!/bin/sh\nexec env{unset} -- {set} {MARK_VARIABLE}={mark} {program} \"$@\"\n"
         );

@@ -5,4 +5,5 @@ mod acp;
 mod command;
 #[cfg(feature = "full-tests")]
 mod opencode;
+mod state;
 mod support;
