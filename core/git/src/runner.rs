@@ -7,11 +7,14 @@ use std::io;
 use std::os::fd::{AsRawFd, RawFd};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use cohort_worker::clock::{Stopwatch, timeout};
+use rustix::process::{Resource, getrlimit};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStdout, Command};
+use tokio::sync::Semaphore;
 use tokio::time::sleep;
 
 use crate::error::{At, GitError, Result};
@@ -20,6 +23,13 @@ use crate::parse;
 pub(crate) type Env = BTreeMap<String, String>;
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(3);
+
+/// Each running git takes up to eight descriptors, so under a low limit on open files they queue
+/// and leave most of those to the agents.
+static RUNNING: LazyLock<Semaphore> = LazyLock::new(|| {
+    let limit = getrlimit(Resource::Nofile).maximum.unwrap_or(u64::MAX);
+    Semaphore::new((limit / 32).clamp(2, 256) as usize)
+});
 
 /// The only `GIT_*` variables passed on. The others choose a repository or change git's output.
 const PASSED_PREFIXES: &[&str] = &[
@@ -218,6 +228,7 @@ impl<'a> Git<'a> {
     where
         F: Future<Output = io::Result<T>>,
     {
+        let _permit = RUNNING.acquire().await;
         let command = self.args[0].to_string_lossy().into_owned();
         let mut child = match self.command().spawn() {
             Err(error) if error.kind() == io::ErrorKind::NotFound && self.directory.is_dir() => {
