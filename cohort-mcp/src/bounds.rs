@@ -1,7 +1,6 @@
 //! Keeping replies to a size that every host passes on whole.
 
-use std::borrow::Cow;
-
+use cohort_report::text::middle;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -58,16 +57,6 @@ pub(crate) fn first_page(text: &str) -> &str {
     overflow.map_or(text, |(end, _)| &text[..end])
 }
 
-/// `text` with its middle left out if it is over `bytes`. A cause comes first and output ends last.
-pub(crate) fn clip(text: &str, bytes: usize) -> Cow<'_, str> {
-    if text.len() <= bytes {
-        return text.into();
-    }
-    let start = &text[..text.floor_char_boundary(bytes / 2)];
-    let end = &text[text.ceil_char_boundary(text.len() - bytes / 2)..];
-    format!("{start}…[cut]…{end}").into()
-}
-
 /// The last resort for an object that paging has not brought within [`REPLY_BYTES`]: its long
 /// texts and lists are cut, and it is marked as `clipped`.
 pub(crate) fn fit(reply: Value) -> Value {
@@ -88,7 +77,7 @@ pub(crate) fn fit(reply: Value) -> Value {
 fn cut(value: &Value, bytes: usize, items: usize) -> Value {
     let cut = |inner| cut(inner, bytes, items);
     match value {
-        Value::String(text) => clip(text, bytes).into(),
+        Value::String(text) => middle(text, bytes).into(),
         Value::Array(list) => list.iter().take(items).map(cut).collect(),
         Value::Object(fields) => fields
             .iter()

@@ -5,12 +5,12 @@ use std::{env, path::PathBuf, process::ExitCode, sync::Arc};
 use cohort_backends::{is_claude_print_mode, is_host_variable};
 use cohort_checks::CheckRunner;
 use cohort_config::{ConfigSource, Env};
-use cohort_engine::{BackendFactory, Engine, EngineError, Parts, find_project};
+use cohort_engine::{BackendFactory, Clock, Engine, EngineError, Parts, Supervision, find_project};
 use cohort_memory::MemoryStore;
 use cohort_review::VerdictStore;
 use cohort_worker::Backend;
 
-use crate::{Cohort, backend_factory::Backends, program, supervision::Supervision};
+use crate::{Cohort, backend_factory::Backends, program};
 
 const PROJECT_VARIABLE: &str = "AGENTIC_PROJECT_DIR";
 
@@ -25,6 +25,7 @@ pub struct Builder {
     memory: Option<Arc<dyn MemoryStore>>,
     checks: Option<Arc<dyn CheckRunner>>,
     verdicts: Option<Arc<dyn VerdictStore>>,
+    clock: Option<Arc<dyn Clock>>,
 }
 
 impl Builder {
@@ -83,9 +84,15 @@ impl Builder {
         self
     }
 
-    /// Where verdicts are kept, in place of `.cohort/state/reviews/`.
+    /// Where verdicts are kept, in place of `.git/cohort/reviews/`.
     pub fn verdict_store(mut self, store: impl VerdictStore + 'static) -> Self {
         self.verdicts = Some(Arc::new(store));
+        self
+    }
+
+    /// What tells the time and waits, in place of the system's clock.
+    pub fn clock(mut self, clock: impl Clock + 'static) -> Self {
+        self.clock = Some(Arc::new(clock));
         self
     }
 
@@ -94,7 +101,7 @@ impl Builder {
         self.server(Supervision::InProcess)
     }
 
-    /// Is the whole `cohort-mcp` program. Return it from a `main` that has no async runtime.
+    /// Runs the whole `cohort-mcp` program. Return it from a `main` that has no async runtime.
     ///
     /// It reads the process's arguments. To supervise a run after the host has gone, it starts the
     /// running binary again with an argument of its own, so `main` must reach this call then too.
@@ -102,14 +109,18 @@ impl Builder {
         program::block_on(program::main(self))
     }
 
-    /// Is the whole `cohort` program. Return it from a `main` that has no async runtime.
+    /// Runs the whole `cohort` program. Return it from a `main` that has no async runtime.
     pub fn run_cli(self) -> ExitCode {
         program::block_on(cohort_cli::main(Arc::new(move || self.clone().parts())))
     }
 
     pub(crate) fn server(mut self, supervision: Supervision) -> Result<Cohort, EngineError> {
         let is_in_print_mode = is_claude_print_mode(self.env.get_or_insert_with(process_env));
-        Ok(Cohort::new(self.open()?, supervision, is_in_print_mode))
+        Ok(Cohort {
+            engine: self.open()?,
+            supervision,
+            is_in_print_mode,
+        })
     }
 
     pub(crate) fn open(self) -> Result<Engine, EngineError> {
@@ -122,17 +133,12 @@ impl Builder {
             .get(PROJECT_VARIABLE)
             .filter(|folder| !folder.is_empty());
         let project = match self.project.or_else(|| named.map(PathBuf::from)) {
-            Some(folder) => std::path::absolute(&folder).map_err(|source| EngineError::Io {
-                path: folder,
-                source,
-            }),
+            Some(folder) => std::path::absolute(&folder).map_err(|source| (folder, source)),
             None => env::current_dir()
                 .map(|here| find_project(&here))
-                .map_err(|source| EngineError::Io {
-                    path: ".".into(),
-                    source,
-                }),
-        }?;
+                .map_err(|source| (".".into(), source)),
+        };
+        let project = project.map_err(|(path, source)| EngineError::Io { path, source })?;
         let (backends, folder) = (self.backends, project.clone());
         let factory: BackendFactory =
             Arc::new(move |name, config| backends.get(name, config, &folder));
@@ -142,6 +148,7 @@ impl Builder {
             memory: self.memory,
             checks: self.checks,
             verdicts: self.verdicts,
+            clock: self.clock,
             ..Parts::new(project, env, factory)
         })
     }

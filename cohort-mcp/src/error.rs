@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-use cohort_engine::{Engine, EngineError};
+use cohort_engine::{Engine, EngineError, Refusal};
+use cohort_report::{Audience, text::middle};
 use cohort_worker::WorkerId;
 use rmcp::model::{CallToolResponse, CallToolResult, ContentBlock, InputRequiredResult};
 use serde::Serialize;
@@ -43,7 +44,7 @@ impl ToolError {
     pub(crate) fn about(self, id: &WorkerId, engine: &Engine) -> Self {
         self.with(match engine.worker(id) {
             Ok(worker) => {
-                json!({"workerId": id, "state": worker.state.name(), "runId": worker.run})
+                json!({"workerId": id, "state": worker.state(), "runId": worker.run})
             }
             Err(_) => json!({"workerId": id}),
         })
@@ -53,10 +54,9 @@ impl ToolError {
     /// none.
     pub(crate) fn into_response(self) -> CallToolResponse {
         let text = match self {
-            Self::Arguments(problem) => format!(
-                "MCP error -32602: {}",
-                bounds::clip(&problem, bounds::NOTE_BYTES)
-            ),
+            Self::Arguments(problem) => {
+                format!("MCP error -32602: {}", middle(&problem, bounds::NOTE_BYTES))
+            }
             Self::Failed(fields) => bounds::fit(fields.into()).to_string(),
             Self::InputRequired(request) => return (*request).into(),
         };
@@ -66,15 +66,22 @@ impl ToolError {
 
 impl From<EngineError> for ToolError {
     fn from(error: EngineError) -> Self {
-        let plain = Self::new(&error);
+        let plain = Self::new(Audience::Host.explain(&error, error.hint()));
         match error {
             EngineError::Budget(budget) => plain.with(budget),
             EngineError::Plan(problems) => plain.with(json!({"valid": false})).with(problems),
             EngineError::ApprovalNeeded(gate) => plain.with(json!({"gate": gate})),
-            EngineError::Refused(refusal) => Self::new(refusal.evidence()),
+            EngineError::Refused(refusal) => {
+                Self::new(Audience::Host.explain(refusal.evidence(), refusal.hint()))
+            }
             _ => plain,
         }
     }
+}
+
+/// A refusal in a reply that is no error.
+pub(crate) fn reason(refusal: &Refusal) -> String {
+    Audience::Host.explain(refusal, refusal.hint())
 }
 
 macro_rules! from_message {

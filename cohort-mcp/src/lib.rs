@@ -9,7 +9,6 @@ mod error;
 mod program;
 mod schema;
 mod server;
-mod supervision;
 mod tools;
 
 pub use builder::Builder;
@@ -18,6 +17,7 @@ pub use cohort_checks as checks;
 pub use cohort_config as config;
 pub use cohort_engine as engine;
 pub use cohort_memory as memory;
+pub use cohort_report as report;
 pub use cohort_review as review;
 pub use cohort_worker as worker;
 pub use rmcp;

@@ -8,14 +8,12 @@ use std::{
     process::ExitCode,
 };
 
-use cohort_engine::Engine;
+use cohort_engine::{Engine, EngineError, SUPERVISE_FLAG, Supervision, log_to_stderr};
+use cohort_report::Audience;
 use rmcp::{ServiceExt, service::ServerInitializeError, transport::io::stdio_pipes};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::{
-    Builder,
-    supervision::{self, Supervision},
-};
+use crate::Builder;
 
 const HELP: &str = "\
 Cohort's MCP server. A host starts it and talks to it on stdin and stdout; `cohort init` sets that up.
@@ -24,7 +22,8 @@ Usage: cohort-mcp [--help | --version]
 
 Environment:
   AGENTIC_PROJECT_DIR  The project. By default it is found from the current folder
-  AGENTIC_CONFIG_DIR   A folder of config files that the project's own are laid over";
+  AGENTIC_CONFIG_DIR   A folder of config files that the project's own are laid over
+  COHORT_LOG           What to log on stderr, such as `debug`. By default nothing";
 
 const BAD_USAGE: u8 = 2;
 
@@ -50,7 +49,7 @@ pub(crate) async fn main(builder: Builder) -> ExitCode {
         [flag] if flag == "--version" || flag == "-V" => {
             print(concat!("cohort-mcp ", env!("CARGO_PKG_VERSION")))
         }
-        [flag, run, project] if flag == supervision::FLAG => {
+        [flag, run, project] if flag == SUPERVISE_FLAG => {
             supervise(builder.project(project), &run.to_string_lossy()).await
         }
         [other, ..] => {
@@ -78,18 +77,14 @@ async fn serve(builder: Builder) -> Outcome {
 }
 
 async fn supervise(builder: Builder, run: &str) -> Outcome {
-    // Out of reach of the host's terminal, and of signals to its process group.
-    rustix::process::setsid()?;
     let (engine, run) = (builder.open()?, run.parse()?);
-    let announce = || drop(print(supervision::READY));
-    until_stopped(&engine, async {
-        Ok(supervision::take_charge(&engine, &run, announce).await?)
-    })
-    .await
+    let work = async { Ok(engine.supervise_detached(&run).await?) };
+    until_stopped(&engine, work).await
 }
 
 /// Does `work` until it ends or a signal comes, and then stops the backends.
 async fn until_stopped(engine: &Engine, work: impl Future<Output = Outcome>) -> Outcome {
+    log_to_stderr(engine);
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut hang_up = signal(SignalKind::hangup())?;
@@ -111,7 +106,9 @@ fn exit(outcome: Outcome) -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            let _ = writeln!(io::stderr(), "cohort-mcp: {error}");
+            let hint = error.downcast_ref().and_then(EngineError::hint);
+            let message = Audience::Terminal.explain(error, hint);
+            let _ = writeln!(io::stderr(), "cohort-mcp: {message}");
             ExitCode::FAILURE
         }
     }

@@ -1,11 +1,6 @@
 //! The MCP server: its tools, its prompt and what it says of itself.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
-
-use cohort_engine::{Decision, Engine, RunId};
+use cohort_engine::{Engine, Supervision};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
@@ -17,7 +12,7 @@ use rmcp::{
     service::RequestContext,
 };
 
-use crate::{Builder, supervision::Supervision, tools};
+use crate::{Builder, tools};
 
 const INSTRUCTIONS: &str = "Cohort runs coding agents in parallel and lands only work that it has \
     checked. Call run_start with a plan or an objective, then run_wait. When that gives a \
@@ -30,10 +25,9 @@ const OBJECTIVE: &str = "objective";
 /// Cohort's MCP server: an [`rmcp::ServerHandler`] over one project. Clones share everything.
 #[derive(Clone)]
 pub struct Cohort {
-    engine: Engine,
+    pub(crate) engine: Engine,
     pub(crate) supervision: Supervision,
     pub(crate) is_in_print_mode: bool,
-    shown: Arc<Mutex<HashMap<RunId, Decision>>>,
 }
 
 impl Cohort {
@@ -48,24 +42,10 @@ impl Cohort {
         &self.engine
     }
 
-    pub(crate) fn new(engine: Engine, supervision: Supervision, is_in_print_mode: bool) -> Self {
-        Self {
-            engine,
-            supervision,
-            is_in_print_mode,
-            shown: Arc::default(),
-        }
-    }
-
     /// A worker's own program starts this server too, from the project's committed settings. Its
     /// model is offered nothing: the tools would cost it tokens, and refuse it anyway.
     fn offer<T>(&self, item: T) -> Option<T> {
         (!self.engine.is_inside_workspace()).then_some(item)
-    }
-
-    /// What `run_wait` last showed of each automatic run, and which has not been approved since.
-    pub(crate) fn shown(&self) -> MutexGuard<'_, HashMap<RunId, Decision>> {
-        self.shown.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

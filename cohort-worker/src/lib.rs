@@ -32,6 +32,6 @@ pub use launch::{Access, Command, Exit, Host, Launched, Launcher, Process};
 pub use local::LocalLauncher;
 pub use scripted::{ScriptedBackend, Turn};
 pub use session::{Prompt, Reply, Role, Session, SessionSpec, SessionStatus};
-pub use state::{Failure, FailureKind, IllegalTransition, StateName, WorkerState};
+pub use state::{Failure, FailureKind, StateName};
 pub use tail::Tail;
 pub use turns::{RunningTurn, Turns};

@@ -1,17 +1,11 @@
 //! Two ownership patterns and a path, a line each. Sets that share a path must overlap.
 #![no_main]
-#![allow(dead_code)]
-
-#[path = "../../core/engine/src/plan/paths.rs"]
-mod paths;
-#[path = "../../core/engine/src/text.rs"]
-mod text;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let [ours, theirs, path] = text.splitn(3, '\n').collect::<Vec<_>>()[..] else {
         return;
     };
-    let set = |pattern: &str| paths::PathSet::new(&[pattern.to_owned()]);
+    let set = |pattern: &str| cohort_model::PathSet::new(&[pattern.to_owned()]);
     if let (Ok(ours), Ok(theirs)) = (set(ours), set(theirs)) {
         let overlap = ours.overlaps(&theirs);
         assert_eq!(overlap, theirs.overlaps(&ours));

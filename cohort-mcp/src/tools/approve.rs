@@ -1,16 +1,17 @@
-//! Opening a gate.
+//! Giving an approval.
 
-use cohort_engine::{Approver, Decision, Gate, Mode, Run, RunId};
+use cohort_engine::{Approver, Decision, Gate, Mode, RunId};
+use cohort_report::approval;
 use cohort_worker::TaskId;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Call, Effect, Tool, briefing::Briefing, runs::next_step};
-use crate::{
-    arguments::given,
-    error::{Result, ToolError},
-};
+use super::{Call, Effect, Tool};
+use crate::{arguments::given, error::Result};
+
+const DECLINED: &str = "The user did not approve, and the run still waits. Ask what they want \
+    changed. They can also run `cohort approve`.";
 
 /// Approve a plan, a held task or a landing, once the user has agreed. Where the host can, the user
 /// is asked directly. A landing is complete when this returns.
@@ -44,7 +45,7 @@ pub(super) struct Approved {
     /// Where the user's branch stands after a landing.
     #[serde(skip_serializing_if = "Option::is_none")]
     commit: Option<String>,
-    next: &'static str,
+    next: String,
 }
 
 impl Tool for Approve {
@@ -55,10 +56,10 @@ impl Tool for Approve {
     async fn run(self, call: &Call) -> Result<Approved> {
         let engine = call.engine();
         let run = engine.run(self.run_id.as_ref())?;
-        let decision = engine.decision(&run.id, self.gate, self.task_id.as_ref())?;
-        require_seen(call, &run, &decision, given(self.subject))?;
+        let (task, subject) = (self.task_id.as_ref(), given(self.subject));
+        let decision = engine.decision_as_shown(&run.id, self.gate, task, subject.as_deref())?;
         let by = if call.can_ask() {
-            let question = Briefing::of(engine, &run, &decision, 0).await?.to_string();
+            let question = approval::question(&run, &engine.proposal(&run, &decision).await?);
             call.ask(json!([run.id, decision]).to_string(), question)
                 .await?
         } else {
@@ -66,11 +67,14 @@ impl Tool for Approve {
         };
         if let Some(by) = by {
             engine.approve(&run.id, &decision, by).await?;
-            call.server.shown().remove(&run.id);
         }
         let run = engine.run(Some(&run.id))?;
+        let next = match by {
+            Some(_) => call.next(&run)?,
+            None => DECLINED.to_owned(),
+        };
         if by.is_some() && run.mode == Mode::Automatic {
-            call.server.supervision.start(engine, &run).await?;
+            call.supervise(&run).await?;
         }
         Ok(Approved {
             approved: by.is_some(),
@@ -78,13 +82,7 @@ impl Tool for Approve {
             by,
             state: run.state.name(),
             landed: run.has_landed(),
-            next: match by {
-                Some(_) => next_step(&run),
-                None => {
-                    "The user did not approve, and the run still waits. Ask what they want \
-                     changed. They can also run `cohort approve`."
-                }
-            },
+            next,
             commit: run
                 .landed
                 .as_ref()
@@ -92,19 +90,5 @@ impl Tool for Approve {
                 .map(|landed| landed.commit.to_string()),
             run_id: run.id,
         })
-    }
-}
-
-/// Refuses if the caller names another subject, or was last shown another at this gate.
-fn require_seen(call: &Call, run: &Run, now: &Decision, named: Option<String>) -> Result<()> {
-    let shown = call.server.shown().get(&run.id).cloned();
-    let shown = shown.filter(|shown| (shown.gate, &shown.task_id) == (now.gate, &now.task_id));
-    match named.or(shown.map(|shown| shown.subject)) {
-        Some(seen) if !now.is_about(&seen) => Err(ToolError::new(format!(
-            "{} has changed since it was shown: it is now {}, not {seen}. Call run_wait to see it \
-             again",
-            now.gate, now.subject
-        ))),
-        _ => Ok(()),
     }
 }

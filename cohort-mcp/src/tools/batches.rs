@@ -3,9 +3,7 @@
 use std::num::NonZeroUsize;
 
 use cohort_checks::SuiteResult;
-use cohort_engine::{
-    BatchId, Budget, Integration, Refusal, SuitePlace, Task, TaskMerge, TaskStatus,
-};
+use cohort_engine::{BatchId, Budget, Refusal, SuitePlace, Task, TaskMerge, TaskStatus};
 use cohort_worker::{StateName, TaskId, WorkerId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -15,7 +13,7 @@ use super::{Call, Effect, Tool};
 use crate::{
     arguments::{Name, given},
     bounds::{PAGE_BYTES, size},
-    error::{Result, ToolError},
+    error::{Result, ToolError, reason},
 };
 
 /// Every task that is handed out has to be in the reply.
@@ -63,7 +61,7 @@ impl Tool for NextBatch {
             .max_workers
             .map_or(configured, NonZeroUsize::get)
             .min(MAX_BATCH);
-        let selection = call.engine().next_batch(Some(limit))?;
+        let selection = call.engine().manual().next_batch(Some(limit))?;
         let blocked = selection.blocked.into_iter();
         let mut reply = Selected {
             batch_id: selection.batch,
@@ -75,7 +73,7 @@ impl Tool for NextBatch {
             budget: selection.exhausted,
             note: None,
         };
-        // Half a prompt would be passed on as if it were whole, so a card loses all of it or none.
+        // A host would pass a clipped prompt on as if it were whole, so long cards lose theirs.
         for index in (0..reply.tasks.len()).rev() {
             if size(&reply) > PAGE_BYTES {
                 reply.tasks[index]
@@ -92,7 +90,7 @@ impl Tool for NextBatch {
 
 fn card(task: &Task) -> Map<String, Value> {
     let record = json!({
-        "status": task.status,
+        "status": task.status(),
         "createdAt": task.created_at,
         "updatedAt": task.updated_at,
         "meta": {"batchId": task.batch},
@@ -154,12 +152,12 @@ impl Tool for BatchStatus {
     type Reply = Progress;
 
     async fn run(self, call: &Call) -> Result<Progress> {
-        let (batch, status, members) = call.engine().batch(&self.batch_id)?;
+        let (batch, status, members) = call.engine().manual().batch(&self.batch_id)?;
         let member = |(task, worker): cohort_engine::Member| Member {
+            task_state: task.status(),
             task_id: task.card.id,
-            worker_state: worker.as_ref().map(|worker| worker.state.name()),
+            worker_state: worker.as_ref().map(|worker| worker.state()),
             worker_id: worker.map(|worker| worker.id),
-            task_state: task.status,
         };
         let tasks: Vec<_> = members.into_iter().map(member).collect();
         let run = call.engine().run(Some(&batch.run))?;
@@ -240,7 +238,7 @@ impl From<TaskMerge> for Merge {
                 .map(Refusal::conflict_files)
                 .unwrap_or_default()
                 .to_vec(),
-            reason: refusal.map(Refusal::to_string),
+            reason: refusal.map(reason),
         }
     }
 }
@@ -251,19 +249,12 @@ impl Tool for IntegrateBatch {
     type Reply = Integrated;
 
     async fn run(self, call: &Call) -> Result<Integrated> {
-        let Integration {
-            branch,
-            merges,
-            not_verified,
-            regression,
-            all_merged,
-        } = call
-            .engine()
-            .integrate_batch(&self.batch_id, self.regression_suite.as_deref())
-            .await?;
+        let (manual, suite) = (call.engine().manual(), self.regression_suite.as_deref());
+        let it = manual.integrate_batch(&self.batch_id, suite).await?;
+        let (merges, all_merged, regression) = (it.merges, it.all_merged, it.regression);
         Ok(Integrated {
             integration_branch: (all_merged || merges.iter().any(|merge| merge.outcome.is_ok()))
-                .then_some(branch),
+                .then_some(it.branch),
             note: if all_merged {
                 "The batch is on the integration branch. Call next_batch, or approve with gate \
                  \"landing\" to land it."
@@ -275,7 +266,7 @@ impl Tool for IntegrateBatch {
                  integrate_batch again."
             },
             merges: merges.into_iter().map(Merge::from).collect(),
-            not_verified,
+            not_verified: it.not_verified,
             all_merged,
             all_passed: all_merged && regression.as_ref().is_none_or(|suite| suite.passed),
             regression_check: regression,
@@ -305,6 +296,7 @@ impl Tool for RunCheckSuite {
             (Some(worker), None) => SuitePlace::Worker(worker),
             (None, path) => SuitePlace::Project(path.unwrap_or_default().into()),
         };
-        Ok(call.engine().run_suite(&self.suite_name, &place).await?)
+        let manual = call.engine().manual();
+        Ok(manual.run_suite(&self.suite_name, &place).await?)
     }
 }

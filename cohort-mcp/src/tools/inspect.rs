@@ -1,6 +1,7 @@
 //! Looking at workers.
 
-use cohort_engine::{Budget, Engine, EngineError, Entry, Event, Page, RunId, Worker, now_ms};
+use cohort_engine::{Budget, Engine, EngineError, Entry, Event, Page, RunId, Worker};
+use cohort_report::text::middle;
 use cohort_worker::{FailureKind, StateName, TaskId, WorkerId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Call, Effect, Tool};
 use crate::{
-    bounds::{NOTE_BYTES, PAGE_BYTES, clip, first_fitting, next_offset},
+    bounds::{NOTE_BYTES, PAGE_BYTES, first_fitting, next_offset},
     error::Result,
 };
 
@@ -42,13 +43,13 @@ struct LastError {
 impl Summary {
     fn of(engine: &Engine, worker: Worker, message_bytes: usize) -> Result<Self> {
         Ok(Self {
-            state: worker.state.name(),
-            age_seconds: now_ms().saturating_sub(worker.created_at) / 1000,
+            state: worker.state(),
+            age_seconds: engine.now().saturating_sub(worker.created_at) / 1000,
             cost_usd: engine
                 .worker_spend(&worker.id)?
                 .and_then(|spend| spend.cost_usd()),
-            last_error: worker.state.failure().map(|failure| LastError {
-                message: clip(&failure.message, message_bytes).into_owned(),
+            last_error: worker.attempt.state.failure().map(|failure| LastError {
+                message: middle(&failure.message, message_bytes),
                 classification: failure.classification,
             }),
             worker_id: worker.id,
@@ -68,17 +69,11 @@ pub(super) struct Listing {
 
 impl Listing {
     fn of(engine: &Engine, run: &RunId, state: Option<StateName>, offset: u32) -> Result<Self> {
-        let page = engine.workers(
-            run,
-            state,
-            Page {
-                offset,
-                limit: PAGE_ITEMS,
-            },
-        )?;
-        let summaries = page
-            .into_iter()
-            .map(|worker| Summary::of(engine, worker, NOTE_BYTES));
+        let limit = PAGE_ITEMS;
+        let page = engine
+            .workers(run, state, Page { offset, limit })?
+            .into_iter();
+        let summaries = page.map(|worker| Summary::of(engine, worker, NOTE_BYTES));
         let workers = first_fitting(summaries.collect::<Result<Vec<_>>>()?, PAGE_BYTES);
         let counts = engine.worker_counts(run)?.into_iter();
         let wanted = counts.filter(|(name, _)| state.is_none_or(|state| state == *name));
@@ -229,7 +224,7 @@ impl Tool for StreamWorkerLog {
 
     async fn run(self, call: &Call) -> Result<Log> {
         let (id, since) = (&self.worker_id, self.since_seq.into());
-        let state = call.engine().worker(id)?.state.name();
+        let state = call.engine().worker(id)?.state();
         let entries = call.engine().worker_events(id, since, PAGE_ITEMS + 1)?;
         let events = first_fitting(
             entries.iter().take(PAGE_ITEMS as usize).map(event),
@@ -290,24 +285,25 @@ impl Tool for CollectWorker {
     type Reply = Collected;
 
     async fn run(self, call: &Call) -> Result<Collected> {
-        let collection = call.engine().collect_worker(&self.worker_id).await?;
+        let collection = call
+            .engine()
+            .manual()
+            .collect_worker(&self.worker_id)
+            .await?;
         let file_count = collection.changes.len();
         let paths = collection.changes.into_iter().map(|change| change.path);
         let files_changed = first_fitting(
             paths.skip(self.offset as usize),
             PAGE_BYTES - DIFFSTAT_BYTES,
         );
+        let commit = collection.worker.attempt.commit.as_ref();
         Ok(Collected {
-            commit: collection
-                .worker
-                .work
-                .as_ref()
-                .map(|work| work.id.to_string()),
+            commit: commit.map(|work| work.id.to_string()),
             worker: Summary::of(call.engine(), collection.worker, NOTE_BYTES)?,
             next_offset: next_offset(self.offset, files_changed.len(), file_count),
             files_changed,
             file_count,
-            diffstat: clip(&collection.diffstat, DIFFSTAT_BYTES).into_owned(),
+            diffstat: middle(&collection.diffstat, DIFFSTAT_BYTES),
         })
     }
 }

@@ -58,7 +58,7 @@ pub(super) struct Recalled {
     bundle: Option<Bundle>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Content {
     content: Option<String>,
@@ -81,36 +81,24 @@ impl Tool for Memory {
 
 impl Memory {
     fn apply(self, engine: &Engine) -> Result<Recalled> {
-        let section = self.section.as_deref();
+        let (section, memory) = (self.section.as_deref(), engine.memory());
+        let section_to = |action| needed(section, action, "section");
         let mut reply = Recalled::default();
         match self.action {
-            Action::Read => {
-                reply.read = Some(read(
-                    engine,
-                    needed(section, "read", "section")?,
-                    self.offset,
-                )?)
-            }
+            Action::Read => reply.read = Some(read(engine, section_to("read")?, self.offset)?),
             Action::Write => {
                 let content = engine.hide_keys(&needed(self.content, "write", "content")?);
-                engine
-                    .memory()
-                    .write(needed(section, "write", "section")?, &content)?;
+                memory.write(section_to("write")?, &content)?;
                 reply.ok = true;
             }
             Action::Append => {
                 let entry = engine.hide_keys_in_json(needed(self.entry, "append", "entry")?);
-                engine
-                    .memory()
-                    .append(needed(section, "append", "section")?, entry)?;
+                memory.append(section_to("append")?, entry)?;
                 reply.ok = true;
             }
             Action::Bundle => {
-                let sections = needed(
-                    self.sections.filter(|names| !names.is_empty()),
-                    "bundle",
-                    "sections",
-                )?;
+                let sections = self.sections.filter(|names| !names.is_empty());
+                let sections = needed(sections, "bundle", "sections")?;
                 reply.bundle = Some(bundle(engine, &sections, self.max_tokens)?);
                 return Ok(reply);
             }
@@ -122,11 +110,7 @@ impl Memory {
 
 fn read(engine: &Engine, section: &str, offset: u32) -> Result<Content> {
     let Some(whole) = engine.memory().read(section)? else {
-        return Ok(Content {
-            content: None,
-            exists: false,
-            next_offset: None,
-        });
+        return Ok(Content::default());
     };
     let rest = whole.get(offset as usize..).ok_or_else(|| {
         ToolError::new(format!(

@@ -2,10 +2,10 @@
 
 mod approve;
 mod batches;
-mod briefing;
 mod inspect;
 mod memory;
 mod plans;
+mod proposal;
 mod report;
 mod reviews;
 mod runs;
@@ -18,7 +18,8 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use cohort_engine::Engine;
+use cohort_engine::{Engine, Page, Run};
+use cohort_report::next;
 use cohort_worker::WorkerId;
 use rmcp::{
     RoleServer,
@@ -95,6 +96,17 @@ pub(crate) struct Call {
 impl Call {
     fn engine(&self) -> &Engine {
         self.server.engine()
+    }
+
+    /// What the host should do next about `run`.
+    fn next(&self, run: &Run) -> Result<String> {
+        let status = self.engine().status(Some(&run.id), Page::first(0))?;
+        Ok(next::for_host(run, &status))
+    }
+
+    /// Starts a supervisor, if `run` has work to do.
+    async fn supervise(&self, run: &Run) -> Result<()> {
+        Ok(self.server.supervision.start(self.engine(), run).await?)
     }
 }
 

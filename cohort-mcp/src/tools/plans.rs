@@ -1,6 +1,7 @@
 //! Plans that the host schedules by hand.
 
 use cohort_engine::{Card, EngineError, Plan, PlanErrors, RunId, RunState};
+use cohort_report::text::first_line;
 use cohort_worker::TaskId;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -39,26 +40,16 @@ impl Tool for PlanSubmit {
 
     async fn run(self, call: &Call) -> Result<Submitted> {
         let (task_count, plan) = (self.0.tasks.len(), self.0);
-        if plan
-            .objective
-            .as_deref()
-            .is_none_or(|objective| objective.trim().is_empty())
-        {
-            return Err(ToolError::invalid(
-                Self::NAME,
-                "`objective` is missing or empty",
-            ));
+        if plan.objective.as_deref().and_then(first_line).is_none() {
+            let problem = "`objective` is missing or empty";
+            return Err(ToolError::invalid(Self::NAME, problem));
         }
-        let run = call
-            .engine()
-            .submit_plan(plan)
-            .await
-            .map_err(|error| match error {
-                EngineError::Plan(_) => {
-                    ToolError::from(error).with(json!({"taskCount": task_count}))
-                }
-                other => other.into(),
-            })?;
+        let run = match call.engine().manual().submit_plan(plan).await {
+            Err(error @ EngineError::Plan(_)) => {
+                return Err(ToolError::from(error).with(json!({"taskCount": task_count})));
+            }
+            submitted => submitted?,
+        };
         Ok(Submitted {
             next: match run.state {
                 RunState::AwaitingPlanApproval => {
@@ -112,9 +103,11 @@ impl Tool for ReplanRecord {
                 "`affectedTaskIds` must name a task",
             ));
         }
-        let replan =
-            call.engine()
-                .record_replan(&self.reason, self.affected_task_ids, self.new_tasks)?;
+        let replan = call.engine().manual().record_replan(
+            &self.reason,
+            self.affected_task_ids,
+            self.new_tasks,
+        )?;
         Ok(Replanned {
             iteration: replan.iteration,
             cap_remaining: replan.cap_remaining,

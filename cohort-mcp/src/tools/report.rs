@@ -1,6 +1,7 @@
 //! The report of a run.
 
-use cohort_engine::{EngineError, RunId, Summary};
+use cohort_engine::{EngineError, RunId};
+use cohort_report::{Report, Summary};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -55,14 +56,15 @@ impl Tool for RunReport {
     type Reply = Reported;
 
     async fn run(self, call: &Call) -> Result<Reported> {
-        let report = match call.engine().report(self.run_id.as_ref()) {
+        let report = match call.engine().records(self.run_id.as_ref()) {
             Err(EngineError::NoRun) if self.run_id.is_none() => return Ok(Reported::of_no_run()),
-            report => report?,
+            records => Report::new(records?),
         };
         let whole = report.markdown();
+        let path = call.engine().save_report(&report.summary.run_id, &whole)?;
         let shown = first_page(&whole);
         Ok(Reported {
-            report_path: call.engine().save_report(&report)?.display().to_string(),
+            report_path: path.display().to_string(),
             markdown: shown.to_owned(),
             truncated: shown.len() < whole.len(),
             state: report.state,

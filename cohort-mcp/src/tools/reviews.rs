@@ -122,14 +122,12 @@ impl ReviewVerdict {
             .filter(|run| run.state == RunState::Held);
         let commit = given(self.commit);
         let (review, path) = engine
+            .manual()
             .record_verdict(&self.task_id, reviewer, opinion, commit.as_deref())
             .await?;
         // A verdict can release the task that a run stopped for.
         if let Some(run) = held {
-            call.server
-                .supervision
-                .start(engine, &engine.run(Some(&run.id))?)
-                .await?;
+            call.supervise(&engine.run(Some(&run.id))?).await?;
         }
         Ok(Recorded {
             task_id: review.task_id,
@@ -141,17 +139,12 @@ impl ReviewVerdict {
     }
 
     fn get(self, call: &Call) -> Result<History> {
-        let mut reviews = call.engine().reviews(self.run_id.as_ref(), &self.task_id)?;
-        let RollUp {
-            worst,
-            by_reviewer,
-            blocking,
-        } = RollUp::of(&reviews);
-        reviews.retain(|review| {
-            self.reviewer_id
-                .as_ref()
-                .is_none_or(|id| *id == review.reviewer_id)
-        });
+        let mut reviews = call
+            .engine()
+            .manual()
+            .reviews(self.run_id.as_ref(), &self.task_id)?;
+        let (roll_up, wanted) = (RollUp::of(&reviews), self.reviewer_id.as_ref());
+        reviews.retain(|review| wanted.is_none_or(|id| *id == review.reviewer_id));
         let total = reviews.len();
         let verdicts = first_fitting(
             reviews.into_iter().rev().skip(self.offset as usize),
@@ -162,9 +155,9 @@ impl ReviewVerdict {
             verdicts,
             summary: Summary {
                 task_id: self.task_id,
-                worst: worst.map_or("none".to_owned(), |verdict| verdict.to_string()),
-                by_reviewer,
-                blocking,
+                worst: roll_up.worst.map_or("none".to_owned(), |it| it.to_string()),
+                by_reviewer: roll_up.by_reviewer,
+                blocking: roll_up.blocking,
             },
         })
     }

@@ -1,6 +1,6 @@
 //! Starting and steering a run that Cohort schedules.
 
-use cohort_engine::{Mode, Plan, Request, Run, RunId, RunOptions, RunState, Source};
+use cohort_engine::{Plan, Request, Run, RunId, RunOptions, Source};
 use cohort_worker::TaskId;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -31,53 +31,19 @@ pub(super) struct Position {
     #[schemars(with = "String")]
     run_id: RunId,
     state: &'static str,
-    next: &'static str,
+    next: String,
 }
 
-impl From<Run> for Position {
-    fn from(run: Run) -> Self {
-        Self {
+impl Position {
+    /// Has `run` carried on, and says where it stood.
+    async fn supervising(call: &Call, run: Run) -> Result<Self> {
+        let next = call.next(&run)?;
+        call.supervise(&run).await?;
+        Ok(Self {
             state: run.state.name(),
-            next: next_step(&run),
+            next,
             run_id: run.id,
-        }
-    }
-}
-
-/// What the host should do about a run.
-pub(super) fn next_step(run: &Run) -> &'static str {
-    match run.state {
-        RunState::Running if run.mode == Mode::Manual => {
-            "You schedule this run: go on with next_batch and the worker tools, or call run_start \
-             to hand it over."
-        }
-        RunState::Planning | RunState::Preflight | RunState::Running => "Call run_wait.",
-        RunState::AwaitingPlanApproval => {
-            "Show the user the plan from run_wait. If they agree, call approve with gate \"plan\"."
-        }
-        RunState::AwaitingLandingApproval => {
-            "Show the user the changes from run_wait. If they agree, call approve with gate \
-             \"landing\"."
-        }
-        RunState::Held => {
-            "A task needs the user in person. Call approve with gate \"task\" to have them asked, \
-             or have them run `cohort approve` at a terminal."
-        }
-        RunState::Paused => "To go on, call run_control with action \"resume\".",
-        RunState::Rejected(_) | RunState::Parked(_) => {
-            "Mend what run_wait gives as the reason, then call run_control with action \"resume\"."
-        }
-        RunState::Failed(_) => {
-            "Tell the user what failed. run_control can retry failed tasks; approve with gate \
-             \"landing\" lands those that are done."
-        }
-        RunState::Finished => {
-            "The work is on the integration branch. To land it, call approve with gate \"landing\"."
-        }
-        RunState::Landed => "The work has landed. run_report has the details.",
-        RunState::Cancelled => {
-            "Nothing more will be merged. The work so far is kept under refs/cohort/."
-        }
+        })
     }
 }
 
@@ -88,13 +54,10 @@ impl Tool for RunStart {
 
     async fn run(self, call: &Call) -> Result<Position> {
         let source = match (self.plan, self.objective) {
-            (Some(plan), objective) => Source::Plan(
-                Plan {
-                    objective: plan.objective.or(given(objective)),
-                    ..plan
-                }
-                .into(),
-            ),
+            (Some(mut plan), objective) => {
+                plan.objective = plan.objective.or(given(objective));
+                Source::Plan(plan.into())
+            }
             (None, Some(objective)) => Source::Objective(objective),
             (None, None) => Source::Submitted,
         };
@@ -102,16 +65,12 @@ impl Tool for RunStart {
             yes: false,
             no_land: self.no_land,
         };
-        let run = call
-            .engine()
-            .start(Request {
-                source,
-                options,
-                may_be_a_repeat: true,
-            })
-            .await?;
-        call.server.supervision.start(call.engine(), &run).await?;
-        Ok(run.into())
+        let request = Request {
+            source,
+            options,
+            may_be_a_repeat: true,
+        };
+        Position::supervising(call, call.engine().start(request).await?).await
     }
 }
 
@@ -158,7 +117,6 @@ impl Tool for RunControl {
             Action::Cancel => engine.cancel(&id).await?,
             Action::Retry => engine.retry(&id, &self.task_ids)?,
         };
-        call.server.supervision.start(engine, &run).await?;
-        Ok(run.into())
+        Position::supervising(call, run).await
     }
 }

@@ -51,7 +51,7 @@ enum Action {
 
 #[derive(Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Roster {
+pub(super) struct Specialists {
     #[serde(skip_serializing_if = "Option::is_none")]
     agent_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -91,11 +91,11 @@ impl From<AgentEntry> for Listed {
 impl Tool for Specialist {
     const NAME: &'static str = "specialist";
     const EFFECT: Effect = Effect::Replaces;
-    type Reply = Roster;
+    type Reply = Specialists;
 
-    async fn run(self, call: &Call) -> Result<Roster> {
+    async fn run(self, call: &Call) -> Result<Specialists> {
         let files = AgentFiles::new(call.engine().project());
-        let mut reply = Roster::default();
+        let mut reply = Specialists::default();
         match self.action {
             Action::Generate => {
                 let (spec, config) = (self.into_spec(call.engine())?, call.engine().config());

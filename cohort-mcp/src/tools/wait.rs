@@ -5,25 +5,23 @@ use std::time::Duration;
 use cohort_engine::{
     Decision, Engine, Mode, Page, Run, RunId, Status, TaskCounts, TaskLine, TaskStatus,
 };
-use rmcp::model::ProgressNotificationParam;
+use cohort_report::{next, text::middle};
+use rmcp::{RoleServer, model::ProgressNotificationParam, service::RequestContext};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep};
 
-use super::{Call, Effect, Tool, briefing::Briefing, runs::next_step};
+use super::{Call, Effect, Tool, proposal::ProposalView};
 use crate::{
-    bounds::{NOTE_BYTES, PAGE_BYTES, clip, first_fitting, next_offset},
-    error::{Result, ToolError},
+    bounds::{NOTE_BYTES, PAGE_BYTES, first_fitting, next_offset},
+    error::Result,
 };
 
 /// Under the shortest limit that a host puts on a call.
 const DEFAULT_WAIT: Duration = Duration::from_secs(45);
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
-/// A supervisor that dies changes no record, so it is looked for this often.
-const LOOK: Duration = Duration::from_secs(1);
 /// Hosts end a call that is silent for too long.
 const HEARTBEAT: Duration = Duration::from_secs(10);
-const MAX_RESTARTS: u32 = 5;
 const PAGE_TASKS: u32 = 100;
 const FAILURES_SHOWN: u32 = 5;
 
@@ -56,7 +54,7 @@ pub(super) struct Waited {
     cost_incomplete: bool,
     #[serde(flatten)]
     details: Option<Details>,
-    next: &'static str,
+    next: String,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -70,7 +68,7 @@ struct Details {
     #[serde(skip_serializing_if = "Option::is_none")]
     decision: Option<Decision>,
     #[serde(flatten)]
-    briefing: Briefing,
+    proposal: ProposalView,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tasks: Vec<TaskLine>,
     /// The first failed tasks, where `tasks` is not all of them.
@@ -93,7 +91,7 @@ impl Tool for RunWait {
             .timeout_ms
             .map_or(DEFAULT_WAIT, Duration::from_millis)
             .min(LONGEST_WAIT);
-        let is_at_rest = wait(call, &id, Instant::now() + limit).await?;
+        let is_at_rest = wait(call, &id, limit).await?;
         let page = Page {
             offset: self.offset,
             limit: if is_at_rest { PAGE_TASKS } else { 0 },
@@ -104,7 +102,7 @@ impl Tool for RunWait {
             .clone()
             .filter(|_| is_at_rest && run.mode == Mode::Automatic)
         {
-            call.server.shown().insert(id.clone(), decision);
+            engine.mark_shown(&id, decision);
         }
         Ok(Waited {
             run_id: id,
@@ -114,9 +112,9 @@ impl Tool for RunWait {
             cost_usd: status.cost_usd,
             cost_incomplete: status.cost_incomplete,
             next: if is_at_rest {
-                next_step(&run)
+                next::for_host(&run, &status)
             } else {
-                "Call run_wait again."
+                "Call run_wait again.".to_owned()
             },
             details: match is_at_rest {
                 true => Some(details(engine, &run, status, self.offset).await?),
@@ -126,34 +124,16 @@ impl Tool for RunWait {
     }
 }
 
-/// Whether the run came to rest before `deadline`, and before the host gave up.
-async fn wait(call: &Call, id: &RunId, deadline: Instant) -> Result<bool> {
-    let engine = call.engine();
-    let (mut changes, mut progress, mut restarts) = (engine.changes()?, Progress::default(), 0);
-    loop {
-        let status = engine.status(Some(id), Page::first(0))?;
-        let run = engine.run(Some(id))?;
-        if !engine.is_under_way(&run)? {
-            return Ok(true);
-        }
-        if status.is_interrupted() {
-            restarts += 1;
-            if restarts > MAX_RESTARTS {
-                return Err(ToolError::new(format!(
-                    "the process that carries {id} on keeps stopping. Run `cohort resume` to see \
-                     why"
-                )));
-            }
-            call.server.supervision.start(engine, &run).await?;
-        }
-        progress.report(call, &status).await;
-        tokio::select! {
-            biased;
-            () = call.context.ct.cancelled() => return Ok(false),
-            () = sleep_until(deadline) => return Ok(!engine.is_under_way( &engine.run(Some(id))?)?),
-            () = changes.next() => {}
-            () = tokio::time::sleep(LOOK) => {}
-        }
+/// Whether the run came to rest within `limit`, and before the host gave up.
+async fn wait(call: &Call, id: &RunId, limit: Duration) -> Result<bool> {
+    let (engine, context, mut progress) =
+        (call.engine(), call.context.clone(), Progress::default());
+    let report = async move |status: &Status| progress.report(&context, status).await;
+    tokio::select! {
+        biased;
+        () = call.context.ct.cancelled() => Ok(false),
+        rested = call.server.supervision.watch(engine, id, report) => Ok(rested.map(|()| true)?),
+        () = sleep(limit) => Ok(!engine.is_under_way(&engine.run(Some(id))?)?),
     }
 }
 
@@ -164,21 +144,14 @@ struct Progress {
 }
 
 impl Progress {
-    async fn report(&mut self, call: &Call, status: &Status) {
-        let Some(token) = call.context.meta.get_progress_token() else {
+    async fn report(&mut self, context: &RequestContext<RoleServer>, status: &Status) {
+        let Some(token) = context.meta.get_progress_token() else {
             return;
         };
-        let TaskCounts {
-            total,
-            done,
-            active,
-            failed,
-            ..
-        } = status.counts;
-        let message = format!(
-            "{}: {done} of {total} tasks done, {active} active, {failed} failed",
-            status.state
-        );
+        let (state, TaskCounts { total, done, .. }) = (status.state, status.counts);
+        let TaskCounts { active, failed, .. } = status.counts;
+        let message =
+            format!("{state}: {done} of {total} tasks done, {active} active, {failed} failed");
         if self
             .last
             .as_ref()
@@ -191,48 +164,40 @@ impl Progress {
         let notification =
             ProgressNotificationParam::new(token, self.sent.into()).with_message(&message);
         // A host that has gone is noticed by the wait itself.
-        let _ = call.context.peer.notify_progress(notification).await;
+        let _ = context.peer.notify_progress(notification).await;
         self.last = Some((message, Instant::now()));
     }
 }
 
 async fn details(engine: &Engine, run: &Run, status: Status, offset: u32) -> Result<Details> {
-    let briefing = match &status.decision {
-        Some(decision) => Briefing::of(engine, run, decision, offset).await?,
-        None => Briefing::default(),
+    let proposal = match &status.decision {
+        Some(decision) => ProposalView::new(run, engine.proposal(run, decision).await?, offset),
+        None => ProposalView::default(),
     };
     let shorten = |line: TaskLine| TaskLine {
-        reason: line
-            .reason
-            .map(|reason| clip(&reason, NOTE_BYTES).into_owned()),
+        reason: line.reason.map(|reason| middle(&reason, NOTE_BYTES)),
         ..line
     };
-    let (tasks, shown) = match briefing.planned_tasks() {
-        Some(shown) => (Vec::new(), shown),
+    let (tasks, (shown, total)) = match proposal.planned_tasks() {
+        Some(page) => (Vec::new(), page),
         None => {
             let tasks = first_fitting(status.tasks.into_iter().map(shorten), PAGE_BYTES / 3);
-            let shown = tasks.len();
-            (tasks, shown)
+            let page = (tasks.len(), status.counts.total + status.counts.replaced);
+            (tasks, page)
         }
     };
-    let wanted = if shown < status.counts.total {
-        FAILURES_SHOWN
-    } else {
-        0
-    };
+    let wanted = if shown < total { FAILURES_SHOWN } else { 0 };
     let failed = engine.tasks(&run.id, Some(TaskStatus::Failed), Page::first(wanted))?;
     let failures = failed.into_iter().map(TaskLine::from);
     Ok(Details {
-        reason: status
-            .reason
-            .map(|reason| clip(&reason, 6 * NOTE_BYTES).into_owned()),
+        reason: status.reason.map(|reason| middle(&reason, 6 * NOTE_BYTES)),
         base_branch: status.base_branch,
         integration_branch: status.integration_branch,
         landed: status.landed,
         decision: status.decision,
-        briefing,
+        proposal,
         tasks,
         failures: failures.map(shorten).collect(),
-        next_offset: next_offset(offset, shown, status.counts.total),
+        next_offset: next_offset(offset, shown, total),
     })
 }

@@ -3,7 +3,7 @@
 use std::{num::NonZeroU64, time::Duration};
 
 use cohort_checks::SuiteResult;
-use cohort_engine::{Engine, Finalized, Refusal, RunId, Spawn, State, Tier};
+use cohort_engine::{Engine, Finalized, Refusal, RunId, Spawn, Tier, Verification};
 use cohort_worker::{SessionId, StateName, TaskId, WorkerId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use serde_json::json;
 use super::{Call, Effect, Tool};
 use crate::{
     arguments::{Text, given},
-    error::{Result, ToolError},
+    error::{Result, ToolError, reason},
 };
 
 /// Start an agent on one task in a workspace of its own. Returns once its turn is under way.
@@ -68,17 +68,13 @@ impl Tool for SpawnWorker {
             agent_id: given(self.agent_id),
             base_branch: given(self.base_branch),
         };
-        let worker = engine.spawn_worker(spawn).await?;
+        let worker = engine.manual().spawn_worker(spawn).await?;
         let tier = engine.budget(&worker.run)?.tier;
-        let Some(session_id) = worker.session.clone() else {
-            let failure = worker
-                .state
-                .failure()
-                .map(|failure| failure.message.as_str());
-            let error =
-                ToolError::new(failure.unwrap_or(
-                    "the worker was stopped before it started. Call run_control to resume",
-                ));
+        let Some((_, session_id)) = worker.session.clone() else {
+            const STOPPED: &str =
+                "the worker was stopped before it started. Call run_control to resume";
+            let failure = worker.attempt.state.failure();
+            let error = ToolError::new(failure.map_or(STOPPED, |it| &it.message));
             return Err(error.about(&worker.id, engine).with(json!({"tier": tier})));
         };
         Ok(Spawned {
@@ -87,7 +83,7 @@ impl Tool for SpawnWorker {
                 .map(|path| path.display().to_string()),
             branch_name: worker.ref_name(),
             session_id,
-            state: worker.state.name(),
+            state: worker.state(),
             tier,
             worker_id: worker.id,
             run_id: worker.run,
@@ -97,7 +93,7 @@ impl Tool for SpawnWorker {
 
 fn prompt_of_card(engine: &Engine, task: &TaskId) -> Result<String> {
     let problem = || format!("task {task} is in no plan, so it needs a `prompt`");
-    let prompt = engine.manual_card(task)?.map(|card| card.prompt);
+    let prompt = engine.manual().card(task)?.map(|card| card.prompt);
     prompt.ok_or_else(|| ToolError::invalid(SpawnWorker::NAME, problem()))
 }
 
@@ -123,7 +119,7 @@ impl From<&cohort_engine::Worker> for Standing {
     fn from(worker: &cohort_engine::Worker) -> Self {
         Self {
             worker_id: worker.id.clone(),
-            state: worker.state.name(),
+            state: worker.state(),
         }
     }
 }
@@ -134,12 +130,8 @@ impl Tool for AbortWorker {
     type Reply = Standing;
 
     async fn run(self, call: &Call) -> Result<Standing> {
-        Ok(Standing::from(
-            &call
-                .engine()
-                .abort_worker(&self.worker_id, &self.reason)
-                .await?,
-        ))
+        let aborted = call.engine().abort_worker(&self.worker_id, &self.reason);
+        Ok(Standing::from(&aborted.await?))
     }
 }
 
@@ -170,8 +162,8 @@ pub(super) struct Verified {
     reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     output_excerpt: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    judge_change: Option<String>,
+    #[serde(rename = "judgeChange", skip_serializing_if = "Option::is_none")]
+    test_change: Option<String>,
 }
 
 impl Tool for VerifyWorker {
@@ -190,11 +182,9 @@ impl Tool for VerifyWorker {
             ));
         }
         let command = self.command.as_deref().map(|command| (command, timeout));
-        let verification = call
-            .engine()
-            .verify_worker(&self.worker_id, command)
-            .await?;
-        let (worker, outcome) = (verification.worker, verification.outcome);
+        let manual = call.engine().manual();
+        let Verification { worker, outcome } =
+            manual.verify_worker(&self.worker_id, command).await?;
         let checks = match &outcome {
             Ok(SuiteResult { checks, .. }) | Err(Refusal::Checks(SuiteResult { checks, .. })) => {
                 &checks[..]
@@ -202,17 +192,18 @@ impl Tool for VerifyWorker {
             Err(_) => &[],
         };
         let telling = checks.iter().find(|check| !check.passed).or(checks.last());
-        let judge_change = call.engine().task(&worker.run, &worker.task)?.judge_change;
-        let judge_change =
-            judge_change.filter(|change| worker.state == State::Verified(change.commit.clone()));
+        let change = call
+            .engine()
+            .test_change(&worker)?
+            .filter(|_| outcome.is_ok());
         Ok(Verified {
-            judge_change: judge_change.map(|change| change.to_string()),
+            test_change: change.map(|change| change.to_string()),
             worker: Standing::from(&worker),
             passed: outcome.is_ok(),
             exit_code: telling.and_then(|check| check.exit_code),
             timed_out: telling.is_some_and(|check| check.timed_out),
-            commit: worker.work.map(|work| work.id.to_string()),
-            reason: outcome.as_ref().err().map(Refusal::to_string),
+            commit: worker.attempt.commit.map(|work| work.id.to_string()),
+            reason: outcome.as_ref().err().map(reason),
             output_excerpt: telling.map(|check| check.output_excerpt.clone()),
         })
     }
@@ -256,15 +247,13 @@ impl Tool for FinalizeWorker {
 
     async fn run(self, call: &Call) -> Result<Ended> {
         let (engine, id) = (call.engine(), &self.worker_id);
+        let (manual, target) = (engine.manual(), given(self.target_branch));
         let (merged, merge_sha, conflict_files) = match self.action {
-            Ending::Discard => engine
+            Ending::Discard => manual
                 .discard_worker(id)
                 .await
                 .map(|_| (None, None, None))?,
-            Ending::Merge => match engine
-                .merge_worker(id, given(self.target_branch).as_deref())
-                .await?
-            {
+            Ending::Merge => match manual.merge_worker(id, target.as_deref()).await? {
                 Finalized::Merged(commit) => (Some(true), Some(commit.to_string()), None),
                 Finalized::Conflict(files) => (Some(false), None, Some(files)),
             },

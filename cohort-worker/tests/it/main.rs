@@ -3,7 +3,6 @@
 mod agent_files;
 mod clock;
 mod scripted;
-mod state;
 mod support;
 mod tail;
 mod text;

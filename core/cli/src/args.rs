@@ -44,6 +44,8 @@ pub(crate) enum Command {
         #[arg(long)]
         prune: bool,
     },
+    /// Set damaged state aside and start afresh, keeping all work in git
+    Repair,
     /// Write this project's config, and register the server with an MCP host
     Init(crate::setup::InitArgs),
     /// Prove git, agents, models and checks, without spending a token

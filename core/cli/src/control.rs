@@ -1,79 +1,63 @@
-//! `approve`, `pause`, `cancel`, `retry` and `gc`: commands that change a record and return.
+//! `approve`, `pause`, `cancel`, `retry`, `gc` and `repair`: commands that change a record and return.
 
-use cohort_engine::{Approver, Engine, Gate, Mode, Run, RunState};
+use cohort_engine::{Approver, Decision, Engine, Gate, Mode, Run, RunId, RunState};
+use cohort_report::{Line, Tone, text::counted};
 
 use crate::{
     args::{ApproveArgs, RetryArgs, WhichRun},
     error::{CliError, Exit, Result},
-    inspect::print_status_object,
+    inspect::with_json,
     person::Person,
-    term::{self, Line, Stream, Tone},
-    view::{self, count, next},
+    term::{self, Stream},
+    view,
 };
 
 pub(crate) async fn approve(engine: &Engine, args: ApproveArgs) -> Result {
     let (id, stream) = (args.run.find(engine)?.id, Stream::for_people(args.json));
-    let mut decision = engine.decision(
-        &id,
-        args.landing.then_some(Gate::Landing),
-        args.task.as_ref(),
-    )?;
+    let gate = args.landing.then_some(Gate::Landing);
+    let mut decision = engine.decision(&id, gate, args.task.as_ref())?;
     let mut by = Approver::Script;
     if let Some(person) = Person::present(stream) {
         by = Approver::Terminal;
-        person
-            .screen
-            .print(&view::gates::subject(engine, &id, &decision).await?);
-        if decision.gate == Gate::Task
-            && person
-                .choose("Approve this task?", &[("yes", true), ("no", false)])
-                .await
-                != Some(true)
-        {
+        let (screen, choices) = (person.screen, [("yes", true), ("no", false)]);
+        screen.print(&view::proposal(engine, &id, &decision).await?);
+        let question = person.choose("Approve this task?", &choices);
+        if decision.gate == Gate::Task && question.await != Some(true) {
             stream.print(&[Line::plain("Nothing was approved.")]);
-            if args.json {
-                print_status_object(engine, &id)?;
-            }
-            return Ok(Exit::Waiting);
+            return with_json(engine, &id, args.json, Ok(Exit::Waiting));
         }
-        person.screen.print(&[Line::blank()]);
+        screen.print(&[Line::plain("")]);
     }
     if let Some(subject) = args.subject {
         decision.subject = subject;
     }
     let outcome = engine.approve(&id, &decision, by).await;
     engine.shutdown().await;
-    let printed = if args.json {
-        print_status_object(engine, &id)
-    } else {
-        Ok(())
-    };
-    outcome?;
+    let said = outcome
+        .map_err(CliError::from)
+        .and_then(|()| approved(engine, &id, &decision));
+    let outcome = said.map(|said| stream.print(&[Line::new(Tone::Good, said)]));
+    with_json(engine, &id, args.json, outcome.map(|()| Exit::Done))
+}
 
-    let run = engine.run(Some(&id))?;
-    let said = match (decision.gate, &decision.task_id, &run.landed) {
-        (Gate::Landing, _, Some(landed)) => format!(
-            "Landed on {} as {}.",
-            run.landing_name(),
-            landed.commit.short()
-        ),
+fn approved(engine: &Engine, id: &RunId, decision: &Decision) -> Result<String> {
+    let run = engine.run(Some(id))?;
+    Ok(match (decision.gate, &decision.task_id, &run.landed) {
+        (Gate::Landing, _, Some(at)) => {
+            format!("Landed on {} as {}.", run.landing_name(), at.commit.short())
+        }
         (_, Some(task), _) => format!("Approved task {task}.{}", how_it_goes_on(engine, &run)?),
         (gate, ..) => format!("Approved {gate}.{}", how_it_goes_on(engine, &run)?),
-    };
-    stream.print(&[Line::new(Tone::Good, said)]);
-    printed.map(|()| Exit::Done)
+    })
 }
 
 pub(crate) fn pause(engine: &Engine, which: &WhichRun) -> Result {
     let run = engine.pause(&which.find(engine)?.id)?;
-    let (id, resume) = (&run.id, next::command(engine, &run.id, "resume")?);
-    match run.state {
-        RunState::Paused => term::out(format_args!("Paused {id}. Go on with `{resume}`.")),
-        state => term::out(format_args!(
-            "Nothing of {id} is running: its state is {}.",
-            state.name()
-        )),
-    }
+    let (id, resume) = (&run.id, resume_command(engine, &run.id)?);
+    term::out(match run.state {
+        RunState::Paused => format!("Paused {id}. Go on with `{resume}`."),
+        state => format!("Nothing of {id} is running: its state is {}.", state.name()),
+    });
     Ok(Exit::Done)
 }
 
@@ -95,14 +79,10 @@ pub(crate) fn retry(engine: &Engine, args: &RetryArgs) -> Result {
         )));
     }
     let run = engine.retry(&id, &args.tasks)?;
-    let reopened = count(
-        failed.saturating_sub(engine.task_counts(&id)?.failed),
-        "task",
-    );
-    term::out(format_args!(
-        "Reopened {reopened}.{}",
-        how_it_goes_on(engine, &run)?
-    ));
+    let left = engine.task_counts(&id)?.failed;
+    let reopened = counted(failed.saturating_sub(left), "task");
+    let next = how_it_goes_on(engine, &run)?;
+    term::out(format_args!("Reopened {reopened}.{next}"));
     Ok(Exit::Done)
 }
 
@@ -110,30 +90,60 @@ pub(crate) async fn gc(engine: &Engine, prune: bool) -> Result {
     let collected = engine.collect_garbage(prune).await?;
     term::out(format_args!(
         "Removed {}, {}, {} and {}.",
-        count(collected.workspaces, "workspace"),
-        count(collected.session_files, "session file"),
-        count(collected.branches, "integration branch"),
-        count(collected.refs, "kept attempt"),
+        counted(collected.workspaces, "workspace"),
+        counted(collected.session_files, "session file"),
+        counted(collected.branches, "integration branch"),
+        counted(collected.refs, "kept attempt"),
     ));
-    if collected.workspaces_in_use > 0 {
-        term::out(format_args!(
-            "Left {} in use.",
-            count(collected.workspaces_in_use, "workspace")
-        ));
+    for (verb, number, noun, rest) in [
+        (
+            "Closed",
+            collected.closed_runs,
+            "manual run",
+            " with nothing left to do",
+        ),
+        ("Dropped", collected.events, "old event", ""),
+        ("Left", collected.workspaces_in_use, "workspace", " in use"),
+    ] {
+        if number > 0 {
+            term::out(format_args!("{verb} {}{rest}.", counted(number, noun)));
+        }
     }
     Ok(Exit::Done)
 }
 
+pub(crate) async fn repair(engine: &Engine) -> Result {
+    let repaired = engine.repair_state().await?;
+    let Some(path) = repaired.set_aside else {
+        term::out("The state is sound, so nothing was done.");
+        return Ok(Exit::Done);
+    };
+    let (path, cleared) = (path.display(), counted(repaired.workspaces, "workspace"));
+    term::out(format_args!(
+        "Set the damaged state aside as {path}, and cleared {cleared}."
+    ));
+    if !repaired.kept.is_empty() {
+        term::out(format_args!(
+            "Work is kept in:\n  {}",
+            repaired.kept.join("\n  ")
+        ));
+    }
+    term::out("Its runs cannot be resumed. Start another with `cohort run`.");
+    Ok(Exit::Done)
+}
+
+fn resume_command(engine: &Engine, id: &RunId) -> Result<String> {
+    Ok(match view::is_latest(engine, id)? {
+        true => "cohort resume".to_owned(),
+        false => format!("cohort resume {id}"),
+    })
+}
+
 /// A sentence to add, for a run that has just been given more to do.
 fn how_it_goes_on(engine: &Engine, run: &Run) -> Result<String> {
-    Ok(if run.mode == Mode::Manual {
-        String::new()
-    } else if engine.is_supervised(&run.id) {
-        " The process that runs it goes on.".to_owned()
-    } else {
-        format!(
-            " Go on with `{}`.",
-            next::command(engine, &run.id, "resume")?
-        )
+    Ok(match run.mode {
+        Mode::Manual => String::new(),
+        _ if engine.is_supervised(&run.id) => " The process that runs it goes on.".to_owned(),
+        _ => format!(" Go on with `{}`.", resume_command(engine, &run.id)?),
     })
 }

@@ -2,7 +2,8 @@
 
 use std::{fmt, io, process::ExitCode};
 
-use cohort_engine::{EngineError, Outcome};
+use cohort_engine::{EngineError, ErrorKind, Outcome};
+use cohort_report::Audience;
 
 /// The result of a command.
 pub(crate) type Result<T = Exit, E = CliError> = std::result::Result<T, E>;
@@ -28,29 +29,24 @@ pub(crate) struct CliError {
 }
 
 impl CliError {
-    /// Something that the person gave or set up is wrong. The message names the fix.
-    pub(crate) fn rejected(message: impl fmt::Display) -> Self {
-        Self {
-            exit: Exit::Rejected,
-            message: message.to_string(),
-        }
+    fn new(exit: Exit, message: impl fmt::Display) -> Self {
+        let message = message.to_string();
+        Self { exit, message }
     }
 
-    /// This error, unless it only says that the output's reader has gone.
-    pub(crate) fn unless_reader_left(self) -> Result<()> {
-        if self.exit == Exit::Done {
-            Ok(())
-        } else {
-            Err(self)
-        }
+    /// Something that the person gave or set up is wrong. The message names the fix.
+    pub(crate) fn rejected(message: impl fmt::Display) -> Self {
+        Self::new(Exit::Rejected, message)
     }
 
     /// The request was fine, and could not be carried out.
     pub(crate) fn failed(message: impl fmt::Display) -> Self {
-        Self {
-            exit: Exit::Failed,
-            message: message.to_string(),
-        }
+        Self::new(Exit::Failed, message)
+    }
+
+    /// This error, unless it only says that the output's reader has gone.
+    pub(crate) fn unless_reader_left(self) -> Result<()> {
+        (self.exit == Exit::Done).then_some(()).ok_or(self)
     }
 }
 
@@ -62,12 +58,10 @@ impl fmt::Display for CliError {
 
 impl From<EngineError> for CliError {
     fn from(error: EngineError) -> Self {
-        match error {
-            EngineError::Landing(_)
-            | EngineError::Refused(_)
-            | EngineError::DiskFull
-            | EngineError::Store(_) => Self::failed(error),
-            _ => Self::rejected(error),
+        let message = Audience::Terminal.explain(&error, error.hint());
+        match error.kind() {
+            ErrorKind::Refused | ErrorKind::State => Self::failed(message),
+            _ => Self::rejected(message),
         }
     }
 }
@@ -76,10 +70,7 @@ impl From<io::Error> for CliError {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             // Whoever closed the pipe has read all that they wanted.
-            io::ErrorKind::BrokenPipe => Self {
-                exit: Exit::Done,
-                message: String::new(),
-            },
+            io::ErrorKind::BrokenPipe => Self::new(Exit::Done, ""),
             _ => Self::failed(error),
         }
     }

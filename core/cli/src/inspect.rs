@@ -1,16 +1,14 @@
 //! `status`, `logs` and `diff`: commands that only read.
 
 use cohort_engine::{Engine, EngineError, Entry, EventFilter, Mode, Page, RunId};
+use cohort_report::{Line, Tone, events};
 use cohort_worker::{TaskId, WorkerId};
 
 use crate::{
     args::{DiffArgs, LogsArgs, StatusArgs, Subject},
     error::{CliError, Exit, Result},
-    term::{self, Line, Stream, Tone},
-    view::{
-        journal,
-        summary::{self, Extent},
-    },
+    term::{self, Stream},
+    view,
 };
 
 const PAGE: u32 = 1_000;
@@ -21,22 +19,31 @@ pub(crate) fn status(engine: &Engine, args: &StatusArgs) -> Result {
     if args.json {
         print_status_object(engine, &id)?;
     } else {
-        Stream::Out.try_print(&summary::of(engine, &id, Extent::Whole)?)?;
+        let overview = view::overview(engine, &id, true)?;
+        Stream::Out.try_print(&overview.lines(view::is_latest(engine, &id)?))?;
     }
     Ok(Exit::Done)
 }
 
-pub(crate) fn print_status_object(engine: &Engine, id: &RunId) -> Result<()> {
+/// Prints the status object if `json` asks for it, even after a failure, whose error then stands.
+pub(crate) fn with_json(engine: &Engine, id: &RunId, json: bool, outcome: Result) -> Result {
+    let printed = json.then(|| print_status_object(engine, id)).transpose();
+    let exit = outcome?;
+    printed.map(drop).or_else(CliError::unless_reader_left)?;
+    Ok(exit)
+}
+
+fn print_status_object(engine: &Engine, id: &RunId) -> Result<()> {
     let object = term::json(&engine.status(Some(id), Page::ALL)?)?;
     Ok(Stream::Out.try_print(&[Line::plain(object)])?)
 }
 
 pub(crate) async fn logs(engine: &Engine, args: &LogsArgs) -> Result {
-    let Scope { run, task, worker } = Scope::find(engine, &args.subject)?;
+    let Scope(run, task, worker) = Scope::find(engine, &args.subject)?;
     let filter = task.map_or(EventFilter::All, EventFilter::Task);
     let line = |entry: &Entry| match args.json {
         true => Some(term::json(entry).map(Line::plain)),
-        false => journal::in_full(entry).map(Ok),
+        false => events::in_full(entry, &view::time_of(entry)).map(Ok),
     };
     let (mut changes, mut seen) = (engine.changes()?, 0);
     loop {
@@ -51,12 +58,8 @@ pub(crate) async fn logs(engine: &Engine, args: &LogsArgs) -> Result {
             None if may_go_on => changes.next().await,
             None => return Ok(Exit::Done),
         }
-        Stream::Out.try_print(
-            &entries
-                .iter()
-                .filter_map(line)
-                .collect::<Result<Vec<_>, _>>()?,
-        )?;
+        let lines: Result<Vec<_>, _> = entries.iter().filter_map(line).collect();
+        Stream::Out.try_print(&lines?)?;
     }
 }
 
@@ -66,12 +69,9 @@ fn is_at_work(engine: &Engine, id: &RunId) -> Result<bool> {
 }
 
 pub(crate) async fn diff(engine: &Engine, args: &DiffArgs) -> Result {
-    let Scope { run, task, .. } = Scope::find(engine, &args.subject)?;
+    let Scope(run, task, _) = Scope::find(engine, &args.subject)?;
     if args.stat {
-        let stat = match &task {
-            Some(task) => engine.task_diffstat(&run, task).await?,
-            None => engine.diffstat(&engine.run(Some(&run))?).await?,
-        };
+        let stat = engine.diffstat(&run, task.as_ref()).await?;
         Stream::Out.try_print(&stat.lines().map(Line::plain).collect::<Vec<_>>())?;
     } else {
         print_diff(engine, &run, task.as_ref(), Stream::Out).await?;
@@ -97,69 +97,42 @@ pub(crate) async fn print_diff(
         _ => Tone::Plain,
     };
     let patch = engine.diff(run, task, LARGEST_SHOWN_DIFF).await?;
-    let mut lines: Vec<_> = patch
-        .text
-        .lines()
-        .map(|line| Line::new(tone(line), line))
-        .collect();
-    if patch.truncated {
-        lines.push(Line::new(
-            Tone::Warning,
-            "The diff is cut short here. `cohort diff > FILE` writes all of it.",
-        ));
-    }
+    let mut lines = Vec::from_iter(patch.text.lines().map(|line| Line::new(tone(line), line)));
+    let warning = "The diff is cut short here. `cohort diff > FILE` writes all of it.";
+    lines.extend(patch.truncated.then(|| Line::new(Tone::Warning, warning)));
     Ok(stream.try_print(&lines)?)
 }
 
 /// The part of a run that a command is about.
-struct Scope {
-    run: RunId,
-    task: Option<TaskId>,
-    worker: Option<WorkerId>,
-}
+struct Scope(RunId, Option<TaskId>, Option<WorkerId>);
 
 impl Scope {
     fn find(engine: &Engine, subject: &Subject) -> Result<Self> {
-        let mut scope = match &subject.id {
-            Some(id) => Self::named(engine, id)?,
-            None => Self {
-                run: engine.run(None)?.id,
-                task: None,
-                worker: None,
-            },
+        let latest = engine.run(None)?.id;
+        let scope = match &subject.id {
+            Some(id) => Self::named(engine, id, latest)?,
+            None => Self(latest, None, None),
         };
-        if let Some(task) = &subject.task {
-            if scope.task.is_some() {
-                return Err(CliError::rejected(
-                    "with --task, the other id must be a run's",
-                ));
+        match (scope, &subject.task) {
+            (scope, None) => Ok(scope),
+            (Self(run, None, _), Some(task)) => {
+                let task = engine.task(&run, task)?.card.id;
+                Ok(Self(run, Some(task), None))
             }
-            scope.task = Some(engine.task(&scope.run, task)?.card.id);
+            _ => Err(CliError::rejected(
+                "with --task, the other id must be a run's",
+            )),
         }
-        Ok(scope)
     }
 
     /// A run, a task of the latest run, or a worker.
-    fn named(engine: &Engine, id: &str) -> Result<Self> {
-        let latest = engine.run(None)?.id;
+    fn named(engine: &Engine, id: &str, latest: RunId) -> Result<Self> {
         if let Some(run) = found(id.parse().ok().map(|id| engine.run(Some(&id))))? {
-            Ok(Self {
-                run: run.id,
-                task: None,
-                worker: None,
-            })
+            Ok(Self(run.id, None, None))
         } else if let Some(task) = found(id.parse().ok().map(|id| engine.task(&latest, &id)))? {
-            Ok(Self {
-                run: latest,
-                task: Some(task.card.id),
-                worker: None,
-            })
+            Ok(Self(latest, Some(task.card.id), None))
         } else if let Some(worker) = found(id.parse().ok().map(|id| engine.worker(&id)))? {
-            Ok(Self {
-                run: worker.run,
-                task: Some(worker.task),
-                worker: Some(worker.id),
-            })
+            Ok(Self(worker.run, Some(worker.task), Some(worker.id)))
         } else {
             Err(CliError::rejected(format!(
                 "{id} is no run, no worker and no task of the latest run. `cohort status` lists \

@@ -15,7 +15,7 @@ mod view;
 use std::{process::ExitCode, sync::Arc};
 
 use clap::{CommandFactory, Parser};
-use cohort_engine::{Engine, EngineError, Parts};
+use cohort_engine::{Engine, EngineError, Parts, log_to_stderr};
 
 use crate::{
     args::{Cli, Command},
@@ -44,13 +44,12 @@ async fn dispatch(command: Option<Command>, parts: &Assembler) -> Result {
         term::out(Cli::command().render_help());
         return Ok(Exit::Done);
     };
-    let open = || Engine::open(parts()?);
+    let open = || Engine::open(parts()?).inspect(log_to_stderr);
     let watch = || {
         let (engine, mistake) = Engine::open_to_watch(parts()?)?;
+        log_to_stderr(&engine);
         if let Some(mistake) = mistake {
-            term::err(format_args!(
-                "warning: {mistake}\nAny caps shown are the defaults."
-            ));
+            term::err(format_args!("warning: {mistake}"));
         }
         Ok::<_, EngineError>(engine)
     };
@@ -67,6 +66,7 @@ async fn dispatch(command: Option<Command>, parts: &Assembler) -> Result {
         Command::Cancel(which) => control::cancel(&watch()?, &which).await,
         Command::Retry(args) => control::retry(&open()?, &args),
         Command::Gc { prune } => control::gc(&open()?, prune).await,
+        Command::Repair => control::repair(&watch()?).await,
         Command::Init(args) => setup::init(&open()?, args),
         Command::Doctor => setup::doctor(&open()?).await,
         Command::Login => setup::login(&open()?).await,

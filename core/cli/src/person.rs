@@ -2,10 +2,11 @@
 
 use std::{io, time::Duration};
 
+use cohort_report::Line;
 use rustix::termios::{QueueSelector, tcflush, tcgetpgrp};
 use tokio::io::{Interest, unix::AsyncFd};
 
-use crate::term::{self, Stream};
+use crate::term::Stream;
 
 /// How often a job in the background looks whether it has the terminal again.
 const BACKGROUND_POLL: Duration = Duration::from_millis(100);
@@ -32,7 +33,7 @@ impl Person {
             .iter()
             .map(|(word, _)| format!("[{}]{}", &word[..1], &word[1..]))
             .collect();
-        self.screen.print(&[term::Line::blank()]);
+        self.screen.print(&[Line::plain("")]);
         loop {
             // Whatever was typed ahead goes, an unfinished line included.
             tcflush(io::stdin(), QueueSelector::IFlush).ok()?;

@@ -1,62 +1,47 @@
 #![doc = include_str!("../README.md")]
 
 mod agents;
-mod approvals;
-mod auto;
-mod budget;
-mod claims;
-mod confinement;
-mod context;
-mod control;
-mod diffs;
+mod checker;
+mod clock;
+mod delivery;
+mod ecosystems;
 mod engine;
 mod error;
+mod executor;
 mod gate;
 mod ids;
-mod landing;
+mod journal;
 mod layout;
 mod locks;
+mod logging;
 mod manual;
-mod plan;
+mod memory;
+mod pipeline;
+mod planner;
 mod preflight;
-mod queries;
+mod project;
+mod prompts;
 mod queue;
-mod record;
-mod recovery;
-mod remember;
-mod report;
 mod secrets;
-mod status;
+mod settings;
 mod store;
-mod text;
+mod supervisor;
+mod system;
+mod verdicts;
 mod workspaces;
 
-pub use agents::Casting;
-pub use approvals::Decision;
-pub use auto::{Request, Source};
-pub use budget::{Budget, Charge, Spend, Tier};
-pub use engine::{BackendFactory, Engine, Parts};
+pub use agents::{BackendFactory, ResolvedAgent};
+pub use clock::Clock;
+pub use cohort_model::*;
+pub use engine::{
+    Collected, Engine, Rehearsal, Repaired, Request, Source, Supervision, log_to_stderr,
+};
 pub use error::{EngineError, Result};
-pub use gate::{JudgeChange, Refusal};
-pub use ids::{BatchId, RunId, now_ms};
 pub use layout::find_project;
 pub use manual::{
-    Batch, BatchStatus, Collection, Finalized, Integration, Member, MergeOutcome, Replanned,
+    BatchStatus, Collection, Finalized, Integration, Manual, Member, MergeOutcome, Replanned,
     Selection, Spawn, SuitePlace, TaskMerge, Verification,
 };
-pub use plan::{
-    Card, Contract, DanglingDependency, Domain, MAX_TASKS, OrgChart, OrgKind, OrgNode, PathSet,
-    PatternError, Plan, PlanErrors, RedBase, Specialist,
-};
-pub use preflight::Rehearsal;
-pub use record::{
-    Activity, AgentEventKind, Approver, CheckPhase, Entry, Event, Gate, Landed, Mode, Run,
-    RunOptions, RunState, State, Task, TaskCounts, TaskStatus, Worker,
-};
-pub use report::{
-    Approval, Attempt, CheckRun, Cost, Costs, Elapsed, ModelCost, Phase, Replan, Report, Stretch,
-    Summary, TaskReport, TimeSpent, Times, printable,
-};
-pub use status::{Outcome, Proposal, Status, TaskLine};
+pub use project::Parts;
 pub use store::{Changes, EventFilter, Page};
-pub use workspaces::Collected;
+pub use supervisor::SUPERVISE_FLAG;

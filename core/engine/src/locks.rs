@@ -12,10 +12,14 @@ use std::{
     time::Duration,
 };
 
-use cohort_worker::WorkerId;
+use cohort_model::{RunId, WorkerId};
 use tokio::sync::{Mutex, Notify, futures::Notified};
 
-use crate::{Result, RunId, error::At, layout::Pool};
+use crate::{
+    error::{At, Result},
+    layout::Pool,
+    system::{blocking, lock},
+};
 
 /// How soon a waiter notices that another process has let go.
 pub(crate) const RETRY: Duration = Duration::from_millis(100);
@@ -26,7 +30,7 @@ pub(crate) enum Guarded<'a> {
     Attendance(&'a RunId),
     Queue(&'a RunId),
     Worker(&'a WorkerId),
-    Seat(Pool, u32),
+    Permit(Pool, u32),
     AgentWorkspace(u32),
     Landing,
     Memory,
@@ -36,13 +40,13 @@ pub(crate) enum Guarded<'a> {
 pub(crate) struct Locks {
     folder: PathBuf,
     released: Arc<Notify>,
-    lines: [Line; 3],
+    queues: [WaitQueue; 3],
     attended: std::sync::Mutex<Option<File>>,
 }
 
-/// This process's waiters for one pool's seats, first come first served within an urgency.
+/// This process's waiters for one pool's permits, first come first served within an urgency.
 #[derive(Default)]
-struct Line {
+struct WaitQueue {
     turns: [Mutex<()>; 2],
     urgent: AtomicUsize,
 }
@@ -58,10 +62,21 @@ pub(crate) struct Lock {
     released: Arc<Notify>,
 }
 
+/// Proof that this process alone moves a worker.
+pub(crate) struct WorkerLock {
+    pub(crate) id: WorkerId,
+    _lock: Lock,
+}
+
+/// Proof that this process alone moves a run's integration branch.
+pub(crate) struct QueueLock {
+    _lock: Lock,
+}
+
 /// The right to run one agent, check or reader.
-pub(crate) struct Seat {
+pub(crate) struct Permit {
     pub(crate) index: u32,
-    pub(crate) lock: Lock,
+    _lock: Lock,
 }
 
 impl Locks {
@@ -69,7 +84,7 @@ impl Locks {
         Self {
             folder,
             released: Arc::default(),
-            lines: Default::default(),
+            queues: Default::default(),
             attended: Default::default(),
         }
     }
@@ -80,7 +95,7 @@ impl Locks {
             Guarded::Attendance(run) => format!("attended-{run}"),
             Guarded::Queue(run) => format!("queue-{run}"),
             Guarded::Worker(worker) => format!("worker-{worker}"),
-            Guarded::Seat(pool, index) => format!("seat-{}-{index}", pool.name()),
+            Guarded::Permit(pool, index) => format!("permit-{}-{index}", pool.name()),
             Guarded::AgentWorkspace(index) => format!("workspace-{index}"),
             Guarded::Landing => "landing".to_owned(),
             Guarded::Memory => "memory".to_owned(),
@@ -90,11 +105,8 @@ impl Locks {
 
     fn open(&self, what: Guarded) -> Result<File> {
         let path = self.path(what);
-        File::options()
-            .create(true)
-            .append(true)
-            .open(&path)
-            .at(path)
+        let file = File::options().create(true).append(true).open(&path);
+        file.at(path)
     }
 
     pub(crate) fn try_take(&self, what: Guarded) -> Result<Option<Lock>> {
@@ -112,7 +124,7 @@ impl Locks {
     /// Blocks the thread, so it suits only locks that are held for moments.
     pub(crate) fn take_blocking(&self, what: Guarded) -> Result<Lock> {
         let file = self.open(what)?;
-        file.lock().at(self.path(what))?;
+        blocking(|| file.lock()).at(self.path(what))?;
         Ok(Lock {
             file,
             released: self.released.clone(),
@@ -121,6 +133,20 @@ impl Locks {
 
     pub(crate) async fn take(&self, what: Guarded<'_>) -> Result<Lock> {
         self.keep_trying(|| self.try_take(what)).await
+    }
+
+    pub(crate) fn try_worker(&self, id: &WorkerId) -> Result<Option<WorkerLock>> {
+        let (lock, id) = (self.try_take(Guarded::Worker(id))?, id.clone());
+        Ok(lock.map(|_lock| WorkerLock { id, _lock }))
+    }
+
+    pub(crate) async fn worker(&self, id: &WorkerId) -> Result<WorkerLock> {
+        self.keep_trying(|| self.try_worker(id)).await
+    }
+
+    pub(crate) async fn queue(&self, run: &RunId) -> Result<QueueLock> {
+        let lock = self.take(Guarded::Queue(run)).await;
+        lock.map(|_lock| QueueLock { _lock })
     }
 
     pub(crate) fn is_held(&self, what: Guarded) -> bool {
@@ -136,7 +162,7 @@ impl Locks {
         let what = Guarded::Attendance(run);
         let file = self.open(what)?;
         file.lock_shared().at(self.path(what))?;
-        *crate::engine::lock(&self.attended) = Some(file);
+        *lock(&self.attended) = Some(file);
         Ok(())
     }
 
@@ -154,29 +180,34 @@ impl Locks {
         self.released.notified()
     }
 
-    /// The lowest free seat, so that the warmest workspace is used. Urgent waiters go first.
-    pub(crate) fn try_seat(&self, pool: Pool, limit: usize) -> Result<Option<Seat>> {
-        if self.lines[pool as usize].urgent.load(Ordering::SeqCst) > 0 {
+    /// The lowest free permit, so that the warmest workspace is used. Urgent waiters go first.
+    pub(crate) fn try_permit(&self, pool: Pool, limit: usize) -> Result<Option<Permit>> {
+        if self.queues[pool as usize].urgent.load(Ordering::SeqCst) > 0 {
             return Ok(None);
         }
-        self.free_seat(pool, limit)
+        self.free_permit(pool, limit)
     }
 
-    pub(crate) async fn seat(&self, pool: Pool, limit: usize, urgency: Urgency) -> Result<Seat> {
-        let line = &self.lines[pool as usize];
-        let _claim = (urgency == Urgency::First).then(|| UrgentClaim::new(line, &self.released));
-        let _turn = line.turns[urgency as usize].lock().await;
+    pub(crate) async fn permit(
+        &self,
+        pool: Pool,
+        limit: usize,
+        urgency: Urgency,
+    ) -> Result<Permit> {
+        let queue = &self.queues[pool as usize];
+        let _claim = (urgency == Urgency::First).then(|| UrgentClaim::new(queue, &self.released));
+        let _turn = queue.turns[urgency as usize].lock().await;
         self.keep_trying(|| match urgency {
-            Urgency::Normal => self.try_seat(pool, limit),
-            Urgency::First => self.free_seat(pool, limit),
+            Urgency::Normal => self.try_permit(pool, limit),
+            Urgency::First => self.free_permit(pool, limit),
         })
         .await
     }
 
-    fn free_seat(&self, pool: Pool, limit: usize) -> Result<Option<Seat>> {
+    fn free_permit(&self, pool: Pool, limit: usize) -> Result<Option<Permit>> {
         for index in (0..).take(limit) {
-            if let Some(lock) = self.try_take(Guarded::Seat(pool, index))? {
-                return Ok(Some(Seat { index, lock }));
+            if let Some(_lock) = self.try_take(Guarded::Permit(pool, index))? {
+                return Ok(Some(Permit { index, _lock }));
             }
         }
         Ok(None)
@@ -201,12 +232,12 @@ impl Drop for Lock {
     }
 }
 
-struct UrgentClaim<'a>(&'a Line, &'a Notify);
+struct UrgentClaim<'a>(&'a WaitQueue, &'a Notify);
 
 impl<'a> UrgentClaim<'a> {
-    fn new(line: &'a Line, released: &'a Notify) -> Self {
-        line.urgent.fetch_add(1, Ordering::SeqCst);
-        Self(line, released)
+    fn new(queue: &'a WaitQueue, released: &'a Notify) -> Self {
+        queue.urgent.fetch_add(1, Ordering::SeqCst);
+        Self(queue, released)
     }
 }
 

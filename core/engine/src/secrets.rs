@@ -28,16 +28,9 @@ pub(crate) struct Secrets {
     all: Masks,
 }
 
-impl crate::Engine {
-    /// [`hide_keys`](Self::hide_keys) for every name and text in a JSON object.
-    pub fn hide_keys_in_json(&self, fields: Map<String, Value>) -> Map<String, Value> {
-        self.secrets().hide_keys_in_fields(fields)
-    }
-}
-
 impl Secrets {
-    pub(crate) fn new(config: &Config, env: &Env, copied_files: &[String]) -> Self {
-        let configured = config.secrets();
+    pub(crate) fn new(configs: [&Config; 2], env: &Env, copied_files: &[String]) -> Self {
+        let configured = configs.map(Config::secrets).concat();
         let copied: Vec<_> = copied_files
             .iter()
             .flat_map(|text| text.lines())
@@ -49,13 +42,12 @@ impl Secrets {
                 .map(|(name, value)| (name.as_str(), value.as_str()))
                 .chain(copied.iter().copied())
         };
-        let is_provider_key = |name| {
-            config
-                .providers
-                .providers
-                .values()
-                .any(|provider| provider.api_key_env == name)
+        let providers = || {
+            configs
+                .iter()
+                .flat_map(|it| it.providers.providers.values())
         };
+        let is_provider_key = |name| providers().any(|provider| provider.api_key_env == name);
         let inherited = env
             .iter()
             .map(|(name, value)| (name.as_str(), value.as_str()));

@@ -25,7 +25,8 @@ INSERT INTO ledger (run, account, model, worker, data)
     SELECT run, copies.worker, model, copies.worker, json_set(data, '$.task', task)
     FROM copies, (SELECT * FROM ledger LIMIT 1);
 UPDATE tasks SET status = 'done', unmet = 0,
-    data = json_set(data, '$.status', 'done', '$.attempts', 1, '$.worker', copies.worker)
+    data = json_set(data, '$.state', (SELECT data -> 'state' FROM tasks ORDER BY seq LIMIT 1),
+        '$.attempts', 1, '$.worker', copies.worker)
     FROM copies WHERE copies.task = tasks.id;
 ";
 
@@ -59,7 +60,7 @@ impl History {
                 json!({"action": "append", "section": "decision-log", "entry": entry}),
             );
         }
-        Connection::open(project.dir.join(".cohort/state/cohort.db"))?
+        Connection::open(project.dir.join(".git/cohort/cohort.db"))?
             .execute_batch(&COPY_FIRST.replace("OPEN_TASKS", &OPEN_TASKS.to_string()))?;
         Ok(Self {
             client,

@@ -97,7 +97,7 @@ fn a_person_steers_a_run_that_began_after_the_page_opened() {
     std::thread::scope(|scope| {
         let visit = scope.spawn(|| ui.visit(&project, "steer"));
         project.await_signal("opened");
-        assert!(!project.dir.join(".cohort/state").exists());
+        assert!(!project.dir.join(".git/cohort").exists());
         project.cohort(&["run", "--plan", &plan]).expect(3);
         visit.join().unwrap();
     });

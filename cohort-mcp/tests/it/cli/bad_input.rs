@@ -47,7 +47,7 @@ fn a_bad_plan() {
     ");
     assert_snapshot!(transcript(&project, &["status"]), @r"
     --- stderr
-    error: this project has no run yet. Start one with `cohort run` or the run_start tool
+    error: this project has no run yet. Start a run with `cohort run`
     --- exit 2
     ");
 }

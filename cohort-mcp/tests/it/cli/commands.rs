@@ -310,7 +310,7 @@ fn a_live_run_is_followed_paused_and_cancelled_from_another_terminal() {
     ");
     assert_snapshot!(transcript(&project, &["resume"]), @r"
     --- stderr
-    error: RUN was cancelled and cannot go on. Its work is kept under refs/cohort/; start a new run
+    error: RUN was cancelled and cannot go on. Its work is kept under refs/cohort/. Start a run with `cohort run`
     --- exit 2
     ");
 }

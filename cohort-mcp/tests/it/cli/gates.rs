@@ -55,7 +55,7 @@ fn without_a_terminal_each_gate_shows_its_subject_and_the_next_command() {
     assert!(project.shared_lines("turns").is_empty());
     assert_snapshot!(transcript(&project, &["approve", "--subject", "something-else"]), @r"
     --- stderr
-    error: the plan has changed since it was shown: it is now ID. Look at it again before approving
+    error: the plan has changed since it was shown: it is now ID, not something-else. Look at it again before approving
     --- exit 2
     ");
     let shown = project.status()["decision"]["subject"]
@@ -346,7 +346,7 @@ fn only_a_person_approves_a_held_task() {
       Cost      unknown
 
     Held
-      cheat  held, because it changes the checks that judge it: the check script tests/check.sh is weakened or rewritten; the base's tests fail on the new code: quick. It needs a pass from the testing reviewer, or a person's approval (`cohort approve` at a terminal)
+      cheat  held, because it changes the checks that judge it: the check script tests/check.sh is weakened or rewritten; the base's tests fail on the new code: quick. It needs a pass from the testing reviewer, or a person's approval
 
     Next
       cohort diff --task cheat     # read the change

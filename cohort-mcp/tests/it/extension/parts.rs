@@ -230,5 +230,5 @@ fn a_given_verdict_store_takes_the_place_of_the_files() {
         mcp.call("review_verdict", json!({"action": "get", "taskId": "a"}))["summary"]["worst"],
         "pass"
     );
-    assert!(!project.dir.join(".cohort/state/reviews").exists());
+    assert!(!project.dir.join(".git/cohort/reviews").exists());
 }

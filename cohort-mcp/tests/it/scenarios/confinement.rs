@@ -18,7 +18,7 @@ pub(super) fn trespasser(project: &Project) -> String {
         try link 'ln -s {checkout} "$TMPDIR/$$" && rm "$TMPDIR/$$/README.md"'
         try git 'git -C {checkout} branch planted'
         try git 'echo >> {checkout}/.git/config'
-        try state 'echo >> {checkout}/.cohort/state/cohort.db'
+        try state 'echo >> {checkout}/.git/cohort/cohort.db'
         try config 'echo >> {checkout}/.cohort/config/orchestrator.yaml'
         [ "$1" = check ] || try checker 'touch "$(cat "$SHARED/checker")/planted"'
         exit 0"#

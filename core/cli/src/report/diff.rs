@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use cohort_git::Patch;
+use cohort_report::Audience;
 use cohort_review::{Finding, Review};
 use maud::{Markup, html};
 
@@ -34,7 +35,10 @@ type Placed<'a> = BTreeMap<Option<(usize, usize)>, Vec<(&'a Review, &'a Finding)
 pub(crate) fn diff(patch: &cohort_engine::Result<Patch>, reviews: &[&Review]) -> Markup {
     let patch = match patch {
         Ok(patch) => patch,
-        Err(error) => return html! { p.notice.prose { "The diff cannot be shown: " (error) } },
+        Err(error) => {
+            let why = Audience::Page.explain(error, error.hint());
+            return html! { p.notice.prose { "The diff cannot be shown: " (why) } };
+        }
     };
     let files = parse(&patch.text);
     let mut placed = Placed::new();

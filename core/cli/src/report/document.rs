@@ -1,13 +1,13 @@
 //! A report as one HTML file, with no script and nothing to fetch.
 
-use cohort_engine::Report;
 use cohort_git::Patch;
+use cohort_report::Report;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{STYLE, Scene, badge, diff, evidence, glance, graph, panel, tasks, timeline};
+use super::{RenderContext, STYLE, badge, diff, evidence, graph, overview, panel, tasks, timeline};
 
 pub(super) fn document(report: &Report, patch: &cohort_engine::Result<Patch>) -> Markup {
-    let scene = Scene {
+    let context = RenderContext {
         report,
         task_link: "#task-".to_owned(),
         selected: None,
@@ -22,23 +22,23 @@ pub(super) fn document(report: &Report, patch: &cohort_engine::Result<Patch>) ->
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy"
                     content="default-src 'none'; style-src 'unsafe-inline'";
-                title { (glance::title(report)) }
+                title { (overview::title(report)) }
                 style { (PreEscaped(STYLE)) }
             }
             body.document { main {
-                (glance::heading(report, html! {}))
+                (overview::heading(report, html! {}))
                 @if let Some(reason) = &report.reason { p.notice.prose { (reason) } }
-                (glance::cards(&scene))
-                (graph::graph(&scene))
-                (timeline::timeline(&scene))
-                (tasks::table(&scene))
-                (evidence::evidence(&scene))
+                (overview::cards(&context))
+                (graph::graph(&context))
+                (timeline::timeline(&context))
+                (tasks::table(&context))
+                (evidence::evidence(&context))
                 (panel("details", "Each task", html! {
                     @for task in &report.tasks {
                         details.task {
                             summary { (badge(task)) " " (task.title) }
                             div id={ "task-" (task.id) } {
-                                (tasks::story(&scene, task)) (tasks::checks(task))
+                                (tasks::details(&context, task)) (tasks::checks(task))
                             }
                         }
                     }

@@ -1,24 +1,25 @@
 //! The evidence that belongs to a run as a whole, and its accounts.
 
 use cohort_checks::CheckResult;
-use cohort_engine::{CheckRun, Elapsed, OrgNode, Report};
+use cohort_engine::OrgNode;
+use cohort_report::{CheckRun, ModelCost, Report, ending, text::Elapsed};
 use maud::{Markup, html};
 
-use super::{Scene, moment, panel};
+use super::{RenderContext, moment, panel};
 
 const SHOWN_ON_PATH: usize = 40;
 
-pub(crate) fn evidence(scene: &Scene) -> Markup {
-    let report = scene.report;
+pub(crate) fn evidence(context: &RenderContext) -> Markup {
+    let report = context.report;
     html! {
         div #evidence .columns.two {
-            (panel("gates", "Approvals and notes", gates(scene)))
+            (panel("gates", "Approvals and notes", approvals(context)))
             (panel("run-checks", "Checks on the whole", html! {
                 @if report.checks.is_empty() { p.quiet { "None has run." } }
                 @for run in report.checks.iter().rev() { (check_run(run)) }
             }))
             (panel("models", "Cost by model", models(report)))
-            (panel("time", "Where the time went", time(scene)))
+            (panel("time", "Where the time went", time(context)))
             @if !report.domains.is_empty() {
                 (panel("domains", "Domains", html! { dl { @for domain in &report.domains {
                     dt { (domain.name) } dd { (domain.description.as_deref().unwrap_or_default()) }
@@ -31,12 +32,12 @@ pub(crate) fn evidence(scene: &Scene) -> Markup {
     }
 }
 
-fn gates(scene: &Scene) -> Markup {
-    let report = scene.report;
+fn approvals(context: &RenderContext) -> Markup {
+    let report = context.report;
     let changes = report
         .tasks
         .iter()
-        .filter_map(|task| Some((&task.id, task.describe_judge_change()?)));
+        .filter_map(|task| Some((&task.id, task.describe_test_change()?)));
     html! {
         dl {
             dt { "Base" } dd { code { (report.base.short()) } " on " (report.base_branch) }
@@ -54,7 +55,7 @@ fn gates(scene: &Scene) -> Markup {
                 li {
                     b.held { "!" }
                     span {
-                        a href=(scene.href(id)) { (id) }
+                        a href=(context.href(id)) { (id) }
                         " changes the checks that judge it. " (change)
                     }
                 }
@@ -62,7 +63,7 @@ fn gates(scene: &Scene) -> Markup {
             @for replan in &report.replans {
                 li { b { "↻" } span.prose {
                     "Replan " (replan.iteration) ": " (replan.reason)
-                    @for id in &replan.new_task_ids { " " a href=(scene.href(id)) { (id) } }
+                    @for id in &replan.new_task_ids { " " a href=(context.href(id)) { (id) } }
                 } }
             }
             @for note in &report.notes { li { b.held { "!" } span.prose { (note) } } }
@@ -90,13 +91,7 @@ fn check(result: &CheckResult) -> Markup {
                 (result.name) " "
                 @if result.flaky { span.badge.held { "flaky" } " " }
                 span.quiet {
-                    @match result.exit_code {
-                        _ if result.passed => "passed",
-                        _ if result.timed_out => "timed out",
-                        Some(code) => { "exited with " (code) }
-                        None => "was killed",
-                    }
-                    " · " (Elapsed(result.duration_ms))
+                    (ending(result)) " · " (Elapsed(result.duration_ms))
                     @if result.truncated { " · output cut short" }
                 }
             }
@@ -111,27 +106,18 @@ fn check(result: &CheckResult) -> Markup {
 fn models(report: &Report) -> Markup {
     html! {
         table {
-            thead {
-                tr {
-                    th { "Model" }
-                    th { "Backend" } th { "Role" } th.number { "Tokens" } th.number { "Cost" }
-                }
-            }
+            thead { tr { @for (at, name) in ModelCost::COLUMNS.iter().enumerate() {
+                th.number[at > 2] { (name) }
+            } } }
             tbody { @for used in &report.cost.by_model { tr {
-                td { (used.model.as_deref().unwrap_or("not reported")) }
-                td { (used.backend) }
-                td { (used.role) }
-                td.number {
-                    @if used.cost.0.tokens > 0 { (used.cost.0.tokens) } @else { "not reported" }
-                }
-                td.number { (used.cost) }
+                @for (at, cell) in used.cells().iter().enumerate() { td.number[at > 2] { (cell) } }
             } } }
         }
     }
 }
 
-fn time(scene: &Scene) -> Markup {
-    let time = &scene.report.time;
+fn time(context: &RenderContext) -> Markup {
+    let time = &context.report.time;
     let path = &time.critical_path;
     html! {
         table {
@@ -149,7 +135,7 @@ fn time(scene: &Scene) -> Markup {
                 "Critical path: "
                 @for (place, id) in path.iter().take(SHOWN_ON_PATH).enumerate() {
                     @if place > 0 { " → " }
-                    a href=(scene.href(id)) { (id) }
+                    a href=(context.href(id)) { (id) }
                 }
                 @if path.len() > SHOWN_ON_PATH { " and " (path.len() - SHOWN_ON_PATH) " more" }
             }

@@ -2,25 +2,16 @@
 
 use std::collections::HashSet;
 
-use cohort_engine::TaskReport;
+use cohort_report::TaskReport;
 use maud::{Markup, html};
 
-use super::{Scene, clip, panel};
+use super::{RenderContext, clip, panel};
 
 const MOST_BOXES: usize = 40;
 const MOST_BOX_STAGES: usize = 10;
-const BOX: Size = Size {
-    width: 216,
-    height: 50,
-};
-const BOX_PITCH: Size = Size {
-    width: 264,
-    height: 62,
-};
-const CELL: Size = Size {
-    width: 20,
-    height: 20,
-};
+const BOX: Size = Size::new(216, 50);
+const BOX_PITCH: Size = Size::new(264, 62);
+const CELL: Size = Size::new(20, 20);
 const CELL_PITCH: usize = 24;
 const CELLS_ACROSS: usize = 48;
 const CELLS_DOWN: usize = 10;
@@ -32,6 +23,12 @@ struct Size {
     height: usize,
 }
 
+impl Size {
+    const fn new(width: usize, height: usize) -> Self {
+        Self { width, height }
+    }
+}
+
 /// A task's top left corner.
 #[derive(Clone, Copy, Default)]
 struct Point {
@@ -39,19 +36,19 @@ struct Point {
     y: usize,
 }
 
-pub(crate) fn graph(scene: &Scene) -> Markup {
-    let tasks = &scene.report.tasks;
+pub(crate) fn graph(context: &RenderContext) -> Markup {
+    let tasks = &context.report.tasks;
     if tasks.is_empty() {
         return html! {};
     }
-    let mut edges = scene.report.edges();
+    let mut edges = context.report.edges();
     let mut stages = vec![Vec::new(); tasks.iter().map(|task| task.stage + 1).max().unwrap_or(0)];
     for (index, task) in tasks.iter().enumerate() {
         stages[task.stage].push(index);
     }
     let has_boxes = tasks.len() <= MOST_BOXES && stages.len() <= MOST_BOX_STAGES;
     let is_chosen = |&(from, to): &(usize, usize)| {
-        scene.is_selected(&tasks[from]) || scene.is_selected(&tasks[to])
+        context.is_selected(&tasks[from]) || context.is_selected(&tasks[to])
     };
     let is_critical = |&(from, to): &(usize, usize)| tasks[from].critical && tasks[to].critical;
     let (size, points) = if has_boxes {
@@ -65,7 +62,7 @@ pub(crate) fn graph(scene: &Scene) -> Markup {
         extent(|at| at.x) + size.width,
         extent(|at| at.y) + size.height,
     );
-    let listed: HashSet<_> = scene.listed.iter().map(|task| &task.id).collect();
+    let listed: HashSet<_> = context.listed.iter().map(|task| &task.id).collect();
     let lines = html! {
         g { @for edge in &edges {
             path.edge.critical[is_critical(edge)].chosen[is_chosen(edge)]
@@ -85,8 +82,8 @@ pub(crate) fn graph(scene: &Scene) -> Markup {
                     viewBox=(format!("-{MARGIN} -{MARGIN} {width} {height}")) data-roving {
                     @if has_boxes { (lines) }
                 @for &index in stages.iter().flatten() {
-                    @let is_left_out = scene.is_filtered && !listed.contains(&tasks[index].id);
-                    (node(scene, &tasks[index], points[index], has_boxes, is_left_out))
+                    @let is_left_out = context.is_filtered && !listed.contains(&tasks[index].id);
+                    (node(context, &tasks[index], points[index], has_boxes, is_left_out))
                 }
                 // Cells leave no room between them, so there the lines go on top.
                 @if !has_boxes { (lines) }
@@ -157,7 +154,13 @@ fn curve(from: Point, to: Point, size: Size) -> String {
     )
 }
 
-fn node(scene: &Scene, task: &TaskReport, at: Point, is_box: bool, is_left_out: bool) -> Markup {
+fn node(
+    context: &RenderContext,
+    task: &TaskReport,
+    at: Point,
+    is_box: bool,
+    is_left_out: bool,
+) -> Markup {
     let (size, standing) = (if is_box { BOX } else { CELL }, task.standing());
     let doing = task
         .phase
@@ -165,8 +168,8 @@ fn node(scene: &Scene, task: &TaskReport, at: Point, is_box: bool, is_left_out: 
     let cost = (!task.attempts.is_empty() && !task.cost.is_incomplete()).then_some(task.cost);
     html! {
         a.node.(standing).cell[!is_box].faded[is_left_out].critical[task.critical]
-            id={ "node-" (task.id) } href=(scene.href(&task.id))
-            aria-current=[scene.is_selected(task).then_some("true")]
+            id={ "node-" (task.id) } href=(context.href(&task.id))
+            aria-current=[context.is_selected(task).then_some("true")]
             transform=(format!("translate({} {})", at.x, at.y)) {
             title { (task.id) ": " (task.title) " (" (standing) ")" }
             rect width=(size.width) height=(size.height) rx=(size.height / 6) {}

@@ -3,22 +3,23 @@
 pub(crate) mod diff;
 mod document;
 pub(crate) mod evidence;
-pub(crate) mod glance;
 pub(crate) mod graph;
+pub(crate) mod overview;
 pub(crate) mod tasks;
 pub(crate) mod timeline;
 
 use std::{fs, path::PathBuf};
 
 use clap::{Args, ValueEnum};
-use cohort_engine::{Engine, Report, TaskReport};
+use cohort_engine::Engine;
+use cohort_report::{Line, Report, TaskReport, text::printable};
 use cohort_worker::TaskId;
 use maud::{Markup, html};
 
 use crate::{
     args::WhichRun,
     error::{CliError, Exit, Result},
-    term::{self, Line, Stream},
+    term::{self, Stream},
     view::local_time,
 };
 
@@ -45,7 +46,7 @@ enum Format {
 }
 
 /// A report, and what differs between the file and the page that draw it.
-pub(crate) struct Scene<'a> {
+pub(crate) struct RenderContext<'a> {
     pub(crate) report: &'a Report,
     /// A task's address, less its id.
     pub(crate) task_link: String,
@@ -58,7 +59,7 @@ pub(crate) struct Scene<'a> {
 
 pub(crate) async fn report(engine: &Engine, args: &ReportArgs) -> Result {
     let id = args.run.find(engine)?.id;
-    let report = engine.report(Some(&id))?;
+    let report = Report::new(engine.records(Some(&id))?);
     let text = match args.format {
         Format::Markdown => report.markdown(),
         Format::Json => term::json(&report)?,
@@ -79,10 +80,10 @@ pub(crate) async fn report(engine: &Engine, args: &ReportArgs) -> Result {
 
 /// The one way out for HTML. Maud has escaped the markup, and this takes out terminal escapes.
 pub(crate) fn finish(markup: Markup) -> String {
-    term::clean(&markup.into_string()).into_owned()
+    printable(&markup.into_string())
 }
 
-impl Scene<'_> {
+impl RenderContext<'_> {
     pub(crate) fn href(&self, task: &TaskId) -> String {
         format!("{}{task}", self.task_link)
     }
@@ -109,7 +110,7 @@ pub(crate) fn moment(at: u64) -> String {
 
 /// `text` on one line of at most `columns`.
 pub(crate) fn clip(text: &str, columns: usize) -> String {
-    console::truncate_str(&term::clean(text).replace('\n', " "), columns, "…").into_owned()
+    console::truncate_str(&printable(text).replace('\n', " "), columns, "…").into_owned()
 }
 
 /// `part` of `whole` as an SVG length.

@@ -1,12 +1,12 @@
 //! Tasks as a table, and one task in full.
 
-use cohort_engine::{Elapsed, TaskReport};
+use cohort_report::{TaskReport, text::Elapsed};
 use cohort_review::{Finding, Review, Verdict};
 use maud::{Markup, html};
 
-use super::{Scene, badge, evidence::check_run, panel};
+use super::{RenderContext, badge, evidence::check_run, panel};
 
-pub(crate) fn table(scene: &Scene) -> Markup {
+pub(crate) fn table(context: &RenderContext) -> Markup {
     panel(
         "tasks",
         "Tasks",
@@ -16,19 +16,19 @@ pub(crate) fn table(scene: &Scene) -> Markup {
                     th { "Task" } th { "Status" } th { "Commit" } th { "Checks" } th { "Verdicts" }
                     th.number { "Attempts" } th.number { "Cost" } th.number { "Time" }
                 } }
-                tbody data-roving { @for task in &scene.listed { (row(scene, task)) } }
+                tbody data-roving { @for task in &context.listed { (row(context, task)) } }
             } }
         },
     )
 }
 
-fn row(scene: &Scene, task: &TaskReport) -> Markup {
+fn row(context: &RenderContext, task: &TaskReport) -> Markup {
     let has_started = !task.timeline.is_empty();
     html! {
         tr id={ "line-" (task.id) } {
             td {
-                a id={ "link-" (task.id) } href=(scene.href(&task.id))
-                    aria-current=[scene.is_selected(task).then_some("true")] {
+                a id={ "link-" (task.id) } href=(context.href(&task.id))
+                    aria-current=[context.is_selected(task).then_some("true")] {
                     (task.title)
                 }
                 @if task.title != task.id.as_str() { " " code.quiet { (task.id) } }
@@ -37,7 +37,7 @@ fn row(scene: &Scene, task: &TaskReport) -> Markup {
             td { @if let Some(commit) = &task.commit { code { (commit.short()) } } }
             td {
                 @if let Some(run) = task.deciding_checks().last() { (run) }
-                @if task.judge_change.is_some() { div { b.held { "Changes its judges" } } }
+                @if task.test_change.is_some() { div { b.held { "Changes protected tests" } } }
             }
             td { @for review in task.standing_reviews() { div { (task.describe(review)) } } }
             td.number { (task.attempts.len()) }
@@ -48,17 +48,17 @@ fn row(scene: &Scene, task: &TaskReport) -> Markup {
 }
 
 /// What happened to a task, apart from its checks.
-pub(crate) fn story(scene: &Scene, task: &TaskReport) -> Markup {
+pub(crate) fn details(context: &RenderContext, task: &TaskReport) -> Markup {
     html! {
         @if let Some(reason) = &task.reason { p.notice.prose { (reason) } }
-        @if let Some(change) = task.describe_judge_change() {
+        @if let Some(change) = task.describe_test_change() {
             p.notice { b { "Changes the checks that judge it. " } (change) }
         }
         dl {
             dt { "Id" } dd { code { (task.id) } }
             @if !task.depends_on.is_empty() {
                 dt { "After" }
-                dd { @for id in &task.depends_on { a href=(scene.href(id)) { (id) } " " } }
+                dd { @for id in &task.depends_on { a href=(context.href(id)) { (id) } " " } }
             }
             @if let Some(domain) = &task.domain { dt { "Domain" } dd { (domain) } }
             @if let Some(work) = &task.work {

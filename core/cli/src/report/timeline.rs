@@ -1,9 +1,9 @@
 //! The timeline as SVG: a row for each task that has started.
 
-use cohort_engine::{Elapsed, Phase, Stretch, TaskReport, Times};
+use cohort_report::{Phase, Stretch, TaskReport, Times, text::Elapsed};
 use maud::{Markup, html};
 
-use super::{Scene, clip, panel, percent};
+use super::{RenderContext, clip, panel, percent};
 
 const ROW: usize = 22;
 const MOST_TICKS: u64 = 8;
@@ -13,7 +13,7 @@ const TICK_SECONDS: [u64; 14] = [
 /// Where the bars begin, and how wide they may be. The names take the rest.
 const TRACK: (&str, &str) = ("20%", "79%");
 
-/// Leaves out the run's halts, so that a night at a gate does not squeeze the work to nothing.
+/// Leaves out the run's halts, so that a night's wait for approval does not squeeze the work.
 struct Axis<'a>(&'a Times);
 
 impl Axis<'_> {
@@ -44,9 +44,9 @@ impl Axis<'_> {
     }
 }
 
-pub(crate) fn timeline(scene: &Scene) -> Markup {
-    let time = &scene.report.time;
-    let mut tasks: Vec<_> = scene
+pub(crate) fn timeline(context: &RenderContext) -> Markup {
+    let time = &context.report.time;
+    let mut tasks: Vec<_> = context
         .listed
         .iter()
         .filter(|task| !task.timeline.is_empty())
@@ -72,7 +72,7 @@ pub(crate) fn timeline(scene: &Scene) -> Markup {
                     }
                 }
             }
-            div.scroll.tall data-follow[scene.report.counts.active > 0] {
+            div.scroll.tall data-follow[context.report.counts.active > 0] {
                 svg.axis width="100%" height="20" aria-hidden="true" { (track(html! {
                     @for tick in axis.ticks() {
                         text x=(axis.share(tick)) y="13" {
@@ -92,7 +92,7 @@ pub(crate) fn timeline(scene: &Scene) -> Markup {
                     }))
                     g { text.note x="20" y="15" { "Whole run" } (bars(&axis, &time.timeline)) }
                     @for (place, task) in tasks.iter().enumerate() {
-                        (row(scene, &axis, task, place + 1))
+                        (row(context, &axis, task, place + 1))
                     }
                 }
             }
@@ -100,10 +100,10 @@ pub(crate) fn timeline(scene: &Scene) -> Markup {
     )
 }
 
-fn row(scene: &Scene, axis: &Axis, task: &TaskReport, place: usize) -> Markup {
+fn row(context: &RenderContext, axis: &Axis, task: &TaskReport, place: usize) -> Markup {
     html! {
-        a.row.critical[task.critical] id={ "row-" (task.id) } href=(scene.href(&task.id))
-            aria-current=[scene.is_selected(task).then_some("true")]
+        a.row.critical[task.critical] id={ "row-" (task.id) } href=(context.href(&task.id))
+            aria-current=[context.is_selected(task).then_some("true")]
             transform=(format!("translate(0 {})", place * ROW)) {
             rect.band width="100%" height=(ROW) rx="4" {}
             svg width="19%" {

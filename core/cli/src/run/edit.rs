@@ -21,7 +21,7 @@ impl Draft {
         };
         let path = self.0.insert(path);
         open_editor(path).await?;
-        engine.replace_plan(id, Plan::read(path)?)?;
+        engine.replace_plan(id, Plan::read(path).map_err(CliError::rejected)?)?;
         self.0 = None;
         Ok(())
     }

@@ -1,42 +1,39 @@
 //! `run` and `resume`: supervising a run in the foreground.
 
+mod approval;
 mod edit;
-mod gates;
 mod interrupt;
 mod progress;
 
-use cohort_engine::{
-    Engine, EngineError, EventFilter, Page, Plan, Request, RunId, RunState, Source,
-};
+use cohort_engine::{Engine, EngineError, EventFilter, Plan, Request, RunId, RunState, Source};
+use cohort_report::{Line, Tone};
 
-use self::{gates::Gatekeeper, interrupt::Interrupt, progress::Progress};
+use self::{approval::Approvals, interrupt::Interrupt, progress::Progress};
 use crate::{
     args::{Manner, ResumeArgs, RunArgs},
     error::{CliError, Exit, Result},
-    inspect::print_status_object,
-    term::{Line, Stream, Tone},
-    view::summary::{self, Extent},
+    inspect::with_json,
+    term::Stream,
+    view,
 };
 
 pub(crate) async fn start(engine: &Engine, args: RunArgs) -> Result {
     let source = match &args.plan {
-        Some(path) => Source::Plan(Box::new(Plan::read(path)?)),
+        Some(path) => Source::Plan(Box::new(Plan::read(path).map_err(CliError::rejected)?)),
         None => Source::Objective(objective(args.objective.unwrap_or_default())?),
     };
     let request = Request {
         options: args.manner.options(),
         ..Request::new(source)
     };
-    let run = engine
-        .start(request)
-        .await
-        .map_err(|error| match (&error, &args.plan) {
-            (EngineError::Plan(_), Some(path)) => {
-                CliError::rejected(format!("{}: {error}", path.display()))
-            }
-            _ => error.into(),
-        })?;
+    let run = match (engine.start(request).await, &args.plan) {
+        (Err(error @ EngineError::Plan(_)), Some(path)) => {
+            return Err(CliError::rejected(format!("{}: {error}", path.display())));
+        }
+        (started, _) => started?,
+    };
     let outcome = attend(engine, &run.id, 0, args.manner).await;
+    let outcome = with_json(engine, &run.id, args.manner.json, outcome);
     outcome.map_err(|error| match &args.plan {
         Some(path) if error.exit == Exit::Rejected => CliError::rejected(format!(
             "{error}\nIf the fix is in {}, run that again: `cohort resume` keeps the plan as it \
@@ -49,9 +46,12 @@ pub(crate) async fn start(engine: &Engine, args: RunArgs) -> Result {
 
 pub(crate) async fn resume(engine: &Engine, args: ResumeArgs) -> Result {
     let id = args.run.find(engine)?.id;
-    let seen = engine.events(&id, &EventFilter::All, None, 1)?.pop();
-    engine.resume(&id, args.manner.options())?;
-    attend(engine, &id, seen.map_or(0, |entry| entry.seq), args.manner).await
+    let outcome = async {
+        let seen = engine.events(&id, &EventFilter::All, None, 1)?.pop();
+        engine.resume(&id, args.manner.options())?;
+        attend(engine, &id, seen.map_or(0, |entry| entry.seq), args.manner).await
+    };
+    with_json(engine, &id, args.manner.json, outcome.await)
 }
 
 /// Refuses a plan's file name, which would set a planner to work on a typing slip.
@@ -75,26 +75,21 @@ async fn attend(engine: &Engine, id: &RunId, seen: u64, manner: Manner) -> Resul
     engine.shutdown().await;
     outcome?;
 
-    stream.print(
-        &[
-            vec![Line::blank()],
-            summary::of(engine, id, Extent::Closing)?,
-        ]
-        .concat(),
-    );
-    if manner.json {
-        print_status_object(engine, id).or_else(CliError::unless_reader_left)?;
-    }
-    match engine.run(Some(id))?.state {
-        RunState::Rejected(reason) => Err(CliError::rejected(reason)),
-        _ => Ok(engine.status(Some(id), Page::first(0))?.outcome.into()),
-    }
+    let mut overview = view::overview(engine, id, false)?;
+    // A rejection's reason is the command's error, so the overview leaves it out.
+    let is_rejected = matches!(overview.run.state, RunState::Rejected(_));
+    let rejection = overview.status.reason.take_if(|_| is_rejected);
+    stream.print(&[Line::plain("")]);
+    stream.print(&overview.lines(view::is_latest(engine, id)?));
+    rejection.map_or(Ok(overview.status.outcome.into()), |why| {
+        Err(CliError::rejected(why))
+    })
 }
 
 async fn see_through(engine: &Engine, id: &RunId, seen: u64, stream: Stream) -> Result<()> {
     let mut interrupt = Interrupt::pausing(engine, id)?;
     let mut progress = Progress::new(engine, id, seen, stream, interrupt.clone())?;
-    let mut gatekeeper = Gatekeeper::new(engine, id, stream);
+    let mut approvals = Approvals::new(engine, id, stream);
     stream.print(&[Line::new(Tone::Heading, id)]);
     if engine.is_supervised(id) {
         stream.print(&[Line::plain(
@@ -106,11 +101,11 @@ async fn see_through(engine: &Engine, id: &RunId, seen: u64, stream: Stream) -> 
         progress
             .during(async move { supervisor.supervise(&run).await })
             .await??;
-        if interrupt.has_come() || !gatekeeper.pass(&mut interrupt, &mut progress).await? {
+        if interrupt.has_come() || !approvals.ask(&mut interrupt, &mut progress).await? {
             return Ok(());
         }
         if interrupt.has_come() {
-            // It came while the run stood at the gate, where there was nothing to pause.
+            // It came while the run waited for approval, when there was nothing to pause.
             engine.pause(id)?;
         }
     }

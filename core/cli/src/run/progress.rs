@@ -2,17 +2,18 @@
 
 use std::time::Duration;
 
-use cohort_engine::{Changes, Engine, EventFilter, RunId, now_ms};
+use cohort_engine::{Changes, Engine, EventFilter, RunId};
+use cohort_report::{
+    Line, Tone,
+    events::{self, Weight},
+};
 use tokio::time::sleep;
 
 use super::interrupt::Interrupt;
 use crate::{
     error::{CliError, Result},
-    term::{Line, Stream, Tone},
-    view::{
-        activity,
-        journal::{self, Weight},
-    },
+    term::Stream,
+    view,
 };
 
 /// Clocks and agents' output raise no change, so the live lines are also drawn this often.
@@ -49,14 +50,13 @@ impl<'a> Progress<'a> {
             stream,
             changes: engine.changes()?,
             seen,
-            since: now_ms(),
+            since: engine.now(),
             interrupt,
             is_stopping: false,
         })
     }
 
-    /// Shows the run until `work` is done. That has a task of its own, so no slow reader holds it
-    /// up.
+    /// Shows the run until `work` is done. The work is spawned, so a slow reader cannot hold it up.
     pub(super) async fn during<T: Send + 'static>(
         &mut self,
         work: impl Future<Output = T> + Send + 'static,
@@ -96,7 +96,7 @@ impl<'a> Progress<'a> {
             self.stream.print(&news);
         } else if is_working && !self.is_stopping {
             let rows = self.stream.size().0.saturating_sub(2);
-            let live = activity::live(self.engine, self.id, self.since, rows);
+            let live = view::live(self.engine, self.id, self.since, rows);
             self.stream.redraw(&news, &live.unwrap_or_default());
         } else {
             self.stream.redraw(&news, &[]);
@@ -117,7 +117,7 @@ impl<'a> Progress<'a> {
             lines.extend(
                 entries
                     .iter()
-                    .filter_map(|entry| journal::in_brief(entry, least)),
+                    .filter_map(|entry| events::in_brief(entry, &view::time_of(entry), least)),
             );
         }
     }

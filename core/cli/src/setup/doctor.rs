@@ -14,7 +14,7 @@ use super::{
     hosts::{CREDENTIALS, Host, Launch},
 };
 use crate::{
-    error::{Exit, Result},
+    error::{CliError, Exit, Result},
     term,
 };
 
@@ -42,11 +42,12 @@ pub(crate) async fn doctor(engine: &Engine) -> Result {
         failures: 0,
     };
     let has_repository = doctor.git().await;
+    let has_state = doctor.state();
     let confinement = doctor.confinement();
     doctor.programs().await;
     doctor.keys();
     doctor.hosts();
-    if has_repository {
+    if has_repository && has_state {
         doctor.models().await;
         engine.shutdown().await;
         doctor.checks(&confinement).await;
@@ -101,6 +102,14 @@ impl Doctor<'_> {
             Err(error) => self.report(Level::Failure, "git", error),
         }
         found.is_ok()
+    }
+
+    fn state(&mut self) -> bool {
+        let Err(error) = self.engine.check_state() else {
+            return true;
+        };
+        self.report(Level::Failure, "state", CliError::from(error));
+        false
     }
 
     fn confinement(&mut self) -> String {
@@ -203,18 +212,18 @@ impl Doctor<'_> {
                 continue;
             }
             let subject = format!("model for {who}");
-            match self.engine.casting(job).await {
-                Ok(casting) => {
-                    let model = casting.model.as_deref().unwrap_or("its own choice");
+            match self.engine.resolve_agent(job).await {
+                Ok(agent) => {
+                    let model = agent.model.as_deref().unwrap_or("its own choice");
                     self.report(
                         Level::Fine,
                         &subject,
-                        format_args!("{model}, on {}", casting.backend_name),
+                        format_args!("{model}, on {}", agent.backend_name),
                     );
                 }
                 Err(error) => {
                     has_default_failed |= job == Job::Task(None);
-                    self.report(Level::Failure, &subject, error);
+                    self.report(Level::Failure, &subject, CliError::from(error));
                 }
             }
         }
@@ -230,7 +239,7 @@ impl Doctor<'_> {
                 );
                 return self.report(Level::Failure, "set-up", finding);
             }
-            Err(error) => return self.report(Level::Failure, "workspace", error),
+            Err(error) => return self.report(Level::Failure, "workspace", CliError::from(error)),
         };
         if self.engine.config().orchestrator.worktree.setup.is_some() {
             self.report(Level::Fine, "set-up", "works in a fresh workspace");

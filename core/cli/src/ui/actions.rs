@@ -4,13 +4,14 @@ use std::sync::{Arc, MutexGuard, PoisonError};
 
 use axum::{Json, extract::State, http::StatusCode};
 use cohort_engine::{Approver, Decision, Gate, Mode, Result, RunId, RunOptions};
+use cohort_report::{Audience, text::printable};
 use cohort_worker::TaskId;
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 use tokio::task::JoinSet;
 
 use super::App;
-use crate::term;
+use crate::{error::CliError, term};
 
 /// A button carries one of these, so that it acts on what was shown beside it.
 #[derive(Debug, Serialize, Deserialize)]
@@ -75,7 +76,7 @@ pub(super) async fn act(
         Ok(Ok(())) => (StatusCode::OK, String::new()),
         Ok(Err(error)) => (
             StatusCode::CONFLICT,
-            term::clean(&error.to_string()).into_owned(),
+            printable(&Audience::Page.explain(&error, error.hint())),
         ),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()),
     }
@@ -114,7 +115,7 @@ impl App {
         while supervisors.try_join_next().is_some() {}
         supervisors.spawn(async move {
             if let Err(error) = engine.supervise(&id).await {
-                term::err(format_args!("error: {id}: {error}"));
+                term::err(format_args!("error: {id}: {}", CliError::from(error)));
             }
         });
     }

@@ -1,28 +1,29 @@
 //! The panel that shows one task.
 
-use cohort_engine::{Engine, EventFilter, Result, TaskReport, TaskStatus};
+use cohort_engine::{Engine, EventFilter, Result, TaskStatus};
+use cohort_report::{TaskReport, next::Step};
 use maud::{Markup, html};
 
 use super::{
     actions::{Action, button},
-    needs::task_gate,
     page::{Place, Tab, log},
+    pending::task_approval,
 };
-use crate::report::{Scene, badge, diff, tasks};
+use crate::report::{RenderContext, badge, diff, tasks};
 
 pub(super) async fn drawer(
     engine: &Engine,
-    scene: &Scene<'_>,
+    context: &RenderContext<'_>,
     task: &TaskReport,
     place: &Place,
 ) -> Result<Markup> {
-    let run = &scene.report.summary.run_id;
+    let run = &context.report.summary.run_id;
     // Read before the diff, so that the button is never for a later commit than the one shown.
-    let gate = task_gate(engine, run, &task.id).await?;
+    let approval = task_approval(engine, run, &task.id).await?;
     let body = match place.tab {
         Tab::Summary => {
             let prompt = engine.task(run, &task.id)?.card.prompt;
-            html! { (tasks::story(scene, task)) h3 { "Instructions" } p.prose.quiet { (prompt) } }
+            html! { (tasks::details(context, task)) h3 { "Instructions" } p.prose.quiet { (prompt) } }
         }
         Tab::Log => log(engine, run, &EventFilter::Task(task.id.clone()))?,
         Tab::Checks => tasks::checks(task),
@@ -44,7 +45,8 @@ pub(super) async fn drawer(
                     }
                 }
                 div.controls {
-                    @if task.status == TaskStatus::Failed && scene.report.state != "cancelled" {
+                    @if task.status == TaskStatus::Failed
+                        && context.report.next.contains(&Step::Retry) {
                         (button(run, Action::Retry { task: Some(task.id.clone()) }, "Retry"))
                     }
                     a #close .button href=(place.of_view(place.view)) aria-keyshortcuts="Escape" {
@@ -52,7 +54,7 @@ pub(super) async fn drawer(
                     }
                 }
             }
-            (gate)
+            (approval)
             nav.tabs aria-label="About the task" {
                 @for tab in Tab::ALL {
                     a href=(place.of_task(&task.id, tab))

@@ -3,8 +3,8 @@
 mod actions;
 mod drawer;
 mod guard;
-mod needs;
 mod page;
+mod pending;
 
 use std::{
     convert::Infallible,
@@ -118,7 +118,7 @@ async fn changes(State(app): State<Arc<App>>) -> impl IntoResponse {
         match &mut changes {
             Some(changes) => changes.next().await,
             None => {
-                // Listening would create the store, which looking must not.
+                // `changes` would create the store, and a page that only looks must not.
                 while app.engine.run(None).is_err() {
                     sleep(CALM).await;
                 }

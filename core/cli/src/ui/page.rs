@@ -7,16 +7,19 @@ use axum::{
     http::StatusCode,
     response::Html,
 };
-use cohort_engine::{Engine, EngineError, EventFilter, Page, Result, RunId, TaskReport};
+use cohort_engine::{Engine, EngineError, EventFilter, Page, Result, RunId};
+use cohort_report::{Audience, Line, Report, TaskReport, Tone, events};
 use cohort_worker::TaskId;
 use maud::{DOCTYPE, Markup, html};
 use serde::Deserialize;
 
-use super::{App, drawer::drawer, needs};
+use super::{App, drawer::drawer, pending};
 use crate::{
-    report::{Scene, clip, diff, evidence, finish, glance, graph, moment, panel, tasks, timeline},
-    term::{Line, Tone},
-    view::journal,
+    report::{
+        RenderContext, clip, diff, evidence, finish, graph, moment, overview, panel, tasks,
+        timeline,
+    },
+    view::time_of,
 };
 
 const MOST_LISTED: usize = 1_000;
@@ -143,13 +146,16 @@ async fn draw(app: Arc<App>, mut place: Place) -> Result<Markup, (StatusCode, St
                 }
             })) } }
         }),
-        Ok(Err(error)) => Err((StatusCode::CONFLICT, error.to_string())),
+        Ok(Err(error)) => Err((
+            StatusCode::CONFLICT,
+            Audience::Page.explain(&error, error.hint()),
+        )),
         Err(error) => Err((StatusCode::INTERNAL_SERVER_ERROR, error.to_string())),
     }
 }
 
 async fn content(engine: &Engine, place: &Place) -> Result<Markup> {
-    let report = engine.report(place.run.as_ref())?;
+    let report = Report::new(engine.records(place.run.as_ref())?);
     let run = &report.summary.run_id;
     let mut listed: Vec<_> = report
         .tasks
@@ -158,7 +164,7 @@ async fn content(engine: &Engine, place: &Place) -> Result<Markup> {
         .collect();
     let found = listed.len();
     listed.truncate(MOST_LISTED);
-    let scene = Scene {
+    let context = RenderContext {
         report: &report,
         task_link: place.task_link(place.tab),
         selected: place.task.as_ref(),
@@ -166,9 +172,9 @@ async fn content(engine: &Engine, place: &Place) -> Result<Markup> {
         listed,
     };
     let body = match place.view {
-        View::Overview => html! { (graph::graph(&scene)) (timeline::timeline(&scene)) },
-        View::Tasks => tasks::table(&scene),
-        View::Evidence => evidence::evidence(&scene),
+        View::Overview => html! { (graph::graph(&context)) (timeline::timeline(&context)) },
+        View::Tasks => tasks::table(&context),
+        View::Evidence => evidence::evidence(&context),
         View::Changes => {
             let patch = engine.diff(run, None, diff::MOST_BYTES).await;
             panel("changes", "Integrated changes", diff::diff(&patch, &[]))
@@ -187,19 +193,19 @@ async fn content(engine: &Engine, place: &Place) -> Result<Markup> {
     let drawer = match report
         .tasks
         .iter()
-        .find(|task| Some(&task.id) == scene.selected)
+        .find(|task| Some(&task.id) == context.selected)
     {
-        Some(task) => drawer(engine, &scene, task, place).await?,
+        Some(task) => drawer(engine, &context, task, place).await?,
         None => html! {},
     };
-    let needs = needs::needs(engine, &scene, place).await?;
+    let pending = pending::actions(engine, &context, place).await?;
     let has_list = matches!(place.view, View::Overview | View::Tasks);
     Ok(html! {
-        div #app data-title=(glance::title(&report)) data-moving[needs::is_moving(&report)] {
+        div #app data-title=(overview::title(&report)) data-moving[pending::is_moving(&report)] {
             main {
-                (glance::heading(&report, needs::controls(&report)))
-                (needs)
-                (glance::cards(&scene))
+                (overview::heading(&report, pending::controls(&report)))
+                (pending)
+                (overview::cards(&context))
                 nav #views .tabs aria-label="Views" {
                     @for view in View::ALL {
                         a href=(place.of_view(view))
@@ -208,8 +214,8 @@ async fn content(engine: &Engine, place: &Place) -> Result<Markup> {
                         }
                     }
                     span.quiet {
-                        @if has_list && scene.listed.len() < report.tasks.len() {
-                            "Listing " (scene.listed.len()) " of " (report.tasks.len())
+                        @if has_list && context.listed.len() < report.tasks.len() {
+                            "Listing " (context.listed.len()) " of " (report.tasks.len())
                             @if found > MOST_LISTED { ". Filter to see the rest" }
                         }
                     }
@@ -243,7 +249,7 @@ fn runs(engine: &Engine, current: &RunId, place: &Place) -> Result<Markup> {
                         }
                     }
                     td {
-                        span.badge.(glance::tone(status.state)) { (status.state.replace('_', " ")) }
+                        span.badge.(overview::tone(status.state)) { (status.state.replace('_', " ")) }
                     }
                     td { (moment(run.created_at)) }
                     td.number { (status.counts.done) " of " (status.counts.total) }
@@ -267,7 +273,7 @@ pub(super) fn log(engine: &Engine, run: &RunId, filter: &EventFilter) -> Result<
                 p.quiet { "Earlier events are in `cohort logs`." }
             }
             @for entry in &entries {
-                @if let Some(line) = journal::in_full(entry) {
+                @if let Some(line) = events::in_full(entry, &time_of(entry)) {
                     div.(class(line.tone)) data-key=(entry.seq) { (line.text) }
                 }
             }
@@ -275,7 +281,7 @@ pub(super) fn log(engine: &Engine, run: &RunId, filter: &EventFilter) -> Result<
     })
 }
 
-/// Lines that were worded for a terminal.
+/// Lines without the indent that a terminal gives them.
 pub(super) fn lines(lines: &[Line]) -> Markup {
     html! {
         @for line in lines {

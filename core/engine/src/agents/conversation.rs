@@ -1,13 +1,15 @@
 //! One agent's session in one workspace, whatever its role.
 
-use std::{pin::pin, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, pin::pin, time::Duration};
 
+use cohort_config::Config;
+use cohort_model::{Activity, Budget, Event, RunState, Tier, TurnUsage, WorkerId};
 use cohort_worker::{Backend, BackendError, Prompt, Role, Session, SessionId, SessionSpec, Usage};
 
-use super::{Casting, Part, monitor::Monitor};
+use super::{ResolvedAgent, monitor::Monitor};
 use crate::{
-    Activity, Budget, EngineError, Event, Result, RunState, Tier, context::Context,
-    record::TurnProgress, store::About, workspaces::Site,
+    error::{EngineError, Result},
+    journal::Journal,
 };
 
 /// How often, and how far apart, a backend is asked to abort before its turn is simply dropped.
@@ -15,183 +17,156 @@ const ABORT_TRIES: u32 = 5;
 const ABORT_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Conversation<'a> {
-    pub(super) context: &'a Context,
-    pub(super) about: About<'a>,
-    pub(super) casting: &'a Casting,
-    site: &'a Site,
-    session: Option<SessionId>,
+    pub(super) journal: &'a Journal,
+    pub(super) config: &'a Config,
+    pub(super) agent: &'a ResolvedAgent,
+    directory: PathBuf,
+    env: BTreeMap<String, String>,
     /// Part of the ledger's key, so that no backend's choice of session ids can merge two accounts.
-    payer: cohort_worker::WorkerId,
+    payer: String,
+    pub(crate) session: Option<SessionId>,
     /// Whether the session is known to hold the briefing.
-    pub(super) is_briefed: bool,
-    pub(super) progress: TurnProgress,
+    pub(crate) is_briefed: bool,
+    pub(crate) used: TurnUsage,
 }
 
-impl Context {
-    /// Chooses an agent, once the budget is known to allow one.
-    pub(crate) async fn cast(&self, about: About<'_>, part: Part<'_>) -> Result<Casting> {
-        self.require_going(about, RunState::stops_agents)?;
-        let budget = self.require_budget()?;
-        // A reservation is a guess, and no reason to send code to another provider.
-        let past_soft_cap =
-            budget.committed_usd >= self.engine.config().orchestrator.budget.soft_cap_usd;
-        self.retrying(about, || self.engine.cast(part, past_soft_cap))
-            .await
-    }
-
-    pub(crate) fn require_budget(&self) -> Result<Budget> {
-        let config = self.engine.config();
-        let (spend, budget) = self
-            .store
-            .read(|tx| Ok((tx.spend(&self.id)?, Budget::of(tx, &self.id, &config)?)))?;
-        match spend.exhaustion(&config) {
+/// The run's budget, if it allows an agent to work.
+pub(crate) fn require_budget(journal: &Journal) -> Result<Budget> {
+    journal.store.read(|tx| {
+        let budget = tx.budget(journal.id())?;
+        match tx.exhaustion(journal.id())? {
             Some(_) => Err(EngineError::Budget(Budget {
                 tier: Tier::Hard,
                 ..budget
             })),
             None => Ok(budget),
         }
-    }
+    })
 }
 
 impl<'a> Conversation<'a> {
-    pub(super) fn new(
-        context: &'a Context,
-        about: About<'a>,
-        casting: &'a Casting,
-        site: &'a Site,
-        session: Option<SessionId>,
+    pub(crate) fn new(
+        journal: &'a Journal,
+        config: &'a Config,
+        agent: &'a ResolvedAgent,
+        directory: PathBuf,
+        env: BTreeMap<String, String>,
     ) -> Self {
-        let owner = about.worker.filter(|_| casting.role == Role::Worker);
-        let payer = owner.cloned().unwrap_or_else(crate::ids::random_id);
+        let payer = match (&journal.about.worker, agent.role) {
+            (Some(worker), Role::Worker) => worker.to_string(),
+            _ => format!("{:016x}", fastrand::u64(..)),
+        };
+        let (session, is_briefed, used) = Default::default();
         Self {
-            context,
-            about,
-            casting,
-            site,
-            session,
+            journal,
+            config,
+            agent,
+            directory,
+            env,
             payer,
-            is_briefed: false,
-            progress: TurnProgress::default(),
+            session,
+            is_briefed,
+            used,
         }
     }
 
     /// The worker whose own session this is. A reviewer's is about a worker, but not its own.
-    pub(super) fn owner(&self) -> Option<&'a cohort_worker::WorkerId> {
-        self.about.worker.filter(|worker| **worker == self.payer)
+    pub(super) fn owner(&self) -> Option<&'a WorkerId> {
+        let worker = self.journal.about.worker.as_ref();
+        worker.filter(|_| self.agent.role == Role::Worker)
     }
 
     pub(super) fn account(&self, session: &SessionId) -> String {
-        format!("{}/{}/{session}", self.payer, self.casting.backend_name)
+        format!("{}/{}/{session}", self.payer, self.agent.backend_name)
     }
 
-    pub(super) async fn open(&mut self) -> Result<Session> {
-        let mut retries = 0;
-        loop {
-            match self.try_open().await {
-                Err(error) => {
-                    self.context
-                        .back_off(self.about, error, &mut retries)
-                        .await?
-                }
-                opened => return opened,
-            }
-        }
-    }
-
-    async fn try_open(&mut self) -> Result<Session> {
-        let (Casting { backend, host, .. }, spec) = (self.casting, self.spec());
-        backend.ensure_server(host).await?;
-        let id = match self.session.clone() {
-            Some(id) => id,
-            None => backend.create_session(&spec).await?,
+    pub(crate) async fn open(&mut self) -> Result<Session> {
+        let (ResolvedAgent { backend, host, .. }, spec) = (self.agent, self.spec());
+        let (journal, known) = (self.journal, &self.session);
+        let open = || async {
+            backend.ensure_server(host).await?;
+            Ok(match known {
+                Some(id) => id.clone(),
+                None => backend.create_session(&spec).await?,
+            })
         };
+        let id = journal.retrying(open).await?;
         if self.session.replace(id.clone()).is_none() {
             self.is_briefed = false;
             if let Some(owner) = self.owner() {
-                self.context.store.write(|tx| {
-                    tx.update_worker(owner, |worker| worker.session = Some(id.clone()))
-                })?;
+                let session = Some((self.agent.backend_name.clone(), id.clone()));
+                journal
+                    .store
+                    .write(|tx| tx.update_worker(owner, |it| it.session = session))?;
             }
         }
-        let charges = self
-            .context
+        let charges = journal
             .store
-            .read(|tx| tx.account_charges(self.about.run, &self.account(&id)))?;
+            .read(|tx| tx.account_charges(journal.id(), &self.account(&id)))?;
+        let earlier_usage = total(charges.iter().map(|charge| charge.usage));
         Ok(Session {
             id,
             spec,
-            earlier_usage: total(charges.iter().map(|charge| charge.usage)),
+            earlier_usage,
         })
     }
 
     /// Runs one turn under the run's limits and gives the agent's reply, not yet fit to store.
     ///
     /// `briefing` is sent only to an agent that has not had it. `message` follows it.
-    pub(super) async fn say(
+    pub(crate) async fn say(
         &mut self,
         briefing: &str,
         message: &str,
         attempt: u32,
     ) -> Result<String> {
-        let Casting {
-            role,
-            persona,
-            backend_name,
-            model,
-            ..
-        } = self.casting;
-        let agent = persona.as_ref().map(|persona| persona.id.clone());
-        let mut env = self.context.site_env(self.site, self.about);
-        let about_task = self.about.task.map(ToString::to_string);
+        let (journal, role) = (self.journal, self.agent.role);
+        let (backend, model) = (self.agent.backend_name.clone(), self.agent.model.clone());
+        let agent = self.agent.persona.as_ref().map(|it| it.id.clone());
         for (name, value) in [
             ("COHORT_ROLE", Some(role.as_str().to_owned())),
-            ("COHORT_TASK_ID", about_task),
+            (
+                "COHORT_TASK_ID",
+                journal.about.task.as_ref().map(ToString::to_string),
+            ),
             ("COHORT_AGENT_ID", agent.clone()),
             ("COHORT_MODEL", model.clone()),
             ("COHORT_ATTEMPT", Some(attempt.to_string())),
         ] {
-            env.insert(name.to_owned(), value.unwrap_or_default());
+            self.env.insert(name.to_owned(), value.unwrap_or_default());
         }
-        self.context.log(
-            self.about,
-            &Event::Turn {
-                role: *role,
-                agent,
-                attempt,
-                backend: backend_name.clone(),
-                model: model.clone(),
-            },
-        )?;
-
+        journal.log(&Event::Turn {
+            role,
+            agent,
+            attempt,
+            backend,
+            model,
+        })?;
+        let activity = match role {
+            Role::Worker => Activity::Agent,
+            Role::Reviewer => Activity::Review,
+            Role::Planner => Activity::Plan,
+        };
         let (mut retries, mut has_lost_session) = (0, false);
         loop {
             let session = self.open().await?;
-            let needs_briefing = !self.is_briefed || !self.casting.backend.keeps_history();
-            let text = if needs_briefing {
-                format!("{briefing}\n\n{message}")
-            } else {
-                message.to_owned()
+            let text = match self.is_briefed && self.agent.backend.keeps_history() {
+                true => message.to_owned(),
+                false => format!("{briefing}\n\n{message}"),
             };
             let prompt = Prompt {
                 text: format!("{}\n", text.trim_end()),
-                model: self.casting.requested_model.clone(),
-                env: env.clone(),
+                model: self.agent.requested_model.clone(),
+                env: self.env.clone(),
             };
-            let activity = match role {
-                Role::Worker => Activity::Agent,
-                Role::Reviewer => Activity::Review,
-                Role::Planner => Activity::Plan,
-            };
-            let (context, about) = (self.context, self.about);
-            match context
-                .timed(about, activity, self.supervise(&session, &prompt))
+            match journal
+                .timed(activity, self.within_limits(&session, &prompt))
                 .await
             {
                 Err(EngineError::Backend(BackendError::UnknownSession)) if !has_lost_session => {
                     (self.session, has_lost_session) = (None, true);
                 }
-                Err(error) => context.back_off(about, error, &mut retries).await?,
+                Err(error) => journal.back_off(error, &mut retries).await?,
                 Ok(reply) => {
                     self.is_briefed = true;
                     return Ok(reply);
@@ -201,52 +176,47 @@ impl<'a> Conversation<'a> {
     }
 
     /// Frees what the session holds between turns.
-    pub(super) async fn rest(&self) {
+    pub(crate) async fn release(&self) {
         if let Some(id) = self.session.clone() {
-            self.casting
+            let (spec, earlier_usage) = (self.spec(), Usage::default());
+            self.agent
                 .backend
                 .release(&Session {
                     id,
-                    spec: self.spec(),
-                    earlier_usage: Usage::default(),
+                    spec,
+                    earlier_usage,
                 })
                 .await;
         }
     }
 
     fn spec(&self) -> SessionSpec {
-        let Casting {
-            host,
-            role,
-            persona,
-            ..
-        } = self.casting;
-        let subject = self
-            .about
+        let (about, role) = (&self.journal.about, self.agent.role);
+        let subject = about
             .task
-            .map_or(self.about.run.as_str(), |task| task.as_str());
+            .as_ref()
+            .map_or(about.run.as_str(), |task| task.as_str());
         SessionSpec {
-            host: host.clone(),
-            role: *role,
+            host: self.agent.host.clone(),
+            role,
             title: format!("Cohort {}: {subject}", role.as_str()),
-            directory: self.site.directory.clone(),
-            agent: persona.clone(),
-            denied_commands: self.context.engine.config().agents.denied_commands(),
+            directory: self.directory.clone(),
+            agent: self.agent.persona.clone(),
+            denied_commands: self.config.agents.denied_commands(),
         }
     }
 
-    async fn supervise(&mut self, session: &Session, prompt: &Prompt) -> Result<String> {
-        self.context
-            .require_going(self.about, RunState::stops_agents)?;
-        self.context.require_budget()?;
-        let backend = &self.casting.backend;
+    async fn within_limits(&mut self, session: &Session, prompt: &Prompt) -> Result<String> {
+        self.journal.require_going(RunState::stops_agents)?;
+        require_budget(self.journal)?;
+        let backend = &self.agent.backend;
         let monitor = Monitor::new(self, session)?;
         let outcome = {
             let mut turn = pin!(backend.prompt(session, prompt, &monitor));
             tokio::select! {
                 biased;
                 outcome = &mut turn => outcome.map_err(EngineError::from),
-                reason = monitor.watch() => {
+                Err(reason) = monitor.watch() => {
                     let ended = tokio::select! {
                         biased;
                         outcome = &mut turn => outcome.ok(),
@@ -261,15 +231,14 @@ impl<'a> Conversation<'a> {
                 }
             }
         };
-        self.progress = monitor.finish().await?;
+        self.used = monitor.finish().await?;
         match outcome {
-            Ok(reply) => Ok(reply.text),
             // Nobody here asked for it, so something outside ended the turn.
-            Err(EngineError::Backend(BackendError::Aborted)) => Err(BackendError::Infrastructure(
-                "the turn was aborted from outside Cohort".to_owned(),
-            )
-            .into()),
-            Err(error) => Err(error),
+            Err(EngineError::Backend(BackendError::Aborted)) => {
+                let cause = "the turn was aborted from outside Cohort".to_owned();
+                Err(BackendError::Infrastructure(cause).into())
+            }
+            outcome => Ok(outcome?.text),
         }
     }
 }

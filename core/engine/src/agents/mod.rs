@@ -1,16 +1,11 @@
-//! Running agents: choosing one, briefing it, and supervising its turns.
+//! Choosing an agent for a job, and holding its turns to the run's limits.
 
-mod briefing;
 mod conversation;
 mod monitor;
-mod reader;
-mod roster;
-mod work;
+mod registry;
 
-pub(crate) use conversation::Conversation;
-pub use roster::Casting;
-pub(crate) use roster::{Part, Roster};
+pub use registry::{BackendFactory, ResolvedAgent};
 pub(crate) use {
-    briefing::describe_card,
-    reader::{Reader, Rejection},
+    conversation::{Conversation, require_budget},
+    registry::{Assignment, BackendRegistry},
 };

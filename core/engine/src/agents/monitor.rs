@@ -2,13 +2,14 @@
 
 use std::{sync::Mutex, time::Duration};
 
-use cohort_worker::{EventSink, Session, Usage};
-use tokio::{sync::Notify, time::Instant};
+use cohort_model::{AgentEventKind, AttemptState, Charge, Event, Mode, RunState, TurnUsage, text};
+use cohort_worker::{EventSink, Session, Usage, clock};
+use tokio::sync::Notify;
 
-use super::{Conversation, conversation::total};
+use super::{Conversation, conversation::total, require_budget};
 use crate::{
-    AgentEventKind, Charge, EngineError, Event, Mode, Result, RunState, engine::lock, now_ms,
-    record::TurnProgress, text,
+    error::{EngineError, Result},
+    system::lock,
 };
 
 const LINE_BYTES: usize = 2_000;
@@ -25,7 +26,7 @@ const TOKENS_PER_PRICE: f64 = 1e6;
 pub(super) struct Monitor<'a> {
     conversation: &'a Conversation<'a>,
     session: &'a Session,
-    started: Instant,
+    stopwatch: clock::Stopwatch,
     /// What the session used of other models, which is not this turn's model's to pay for.
     used_elsewhere: Usage,
     seen: Mutex<Seen>,
@@ -34,18 +35,12 @@ pub(super) struct Monitor<'a> {
 
 #[derive(Default)]
 struct Seen {
-    unstored: Vec<Line>,
-    overflow: std::collections::VecDeque<Line>,
+    unstored: Vec<Event>,
+    overflow: std::collections::VecDeque<Event>,
     lines: usize,
     steps: u32,
     usage: Usage,
     stored_usage: Option<Usage>,
-}
-
-struct Line {
-    kind: AgentEventKind,
-    text: String,
-    at: u64,
 }
 
 impl EventSink for Monitor<'_> {
@@ -66,14 +61,13 @@ impl EventSink for Monitor<'_> {
 
 impl<'a> Monitor<'a> {
     pub(super) fn new(conversation: &'a Conversation<'a>, session: &'a Session) -> Result<Self> {
-        let account = conversation.account(&session.id);
-        let charges = conversation
-            .context
+        let (journal, account) = (conversation.journal, conversation.account(&session.id));
+        let charges = journal
             .store
-            .read(|tx| tx.account_charges(conversation.about.run, &account))?;
+            .read(|tx| tx.account_charges(journal.id(), &account))?;
         let others = charges
             .iter()
-            .filter(|charge| charge.model != conversation.casting.model);
+            .filter(|it| it.model != conversation.agent.model);
         // The cost starts unset: what is stored may come from configured prices, not from the
         // backend.
         let usage = Usage {
@@ -83,7 +77,7 @@ impl<'a> Monitor<'a> {
         let monitor = Self {
             conversation,
             session,
-            started: Instant::now(),
+            stopwatch: clock::Stopwatch::start(),
             used_elsewhere: total(others.map(|charge| charge.usage)),
             seen: Mutex::new(Seen {
                 usage,
@@ -98,16 +92,16 @@ impl<'a> Monitor<'a> {
     }
 
     /// Resolves only when the turn must be stopped, with the reason.
-    pub(super) async fn watch(&self) -> EngineError {
+    pub(super) async fn watch(&self) -> Result<()> {
         let Conversation {
-            context,
-            about,
-            progress,
+            journal,
+            config,
+            used,
             ..
         } = self.conversation;
-        let minutes = context.engine.config().orchestrator.worker.timeout_minutes;
+        let minutes = config.orchestrator.worker.timeout_minutes;
         let allowed = Duration::try_from_secs_f64(minutes * 60.0).unwrap_or(Duration::MAX);
-        let left = allowed.saturating_sub(Duration::from_millis(progress.elapsed_ms));
+        let left = allowed.saturating_sub(Duration::from_millis(used.elapsed_ms));
         let poll = async {
             loop {
                 tokio::time::sleep(POLL).await;
@@ -118,60 +112,54 @@ impl<'a> Monitor<'a> {
         let record = async {
             loop {
                 self.arrived.notified().await;
-                if let Err(reason) = self.store().and_then(|()| self.require_within_limits()) {
-                    return reason;
-                }
+                self.store()?;
+                self.require_within_limits()?;
                 tokio::time::sleep(BATCH).await;
             }
         };
         tokio::select! {
-            reason = context.halt(*about, RunState::stops_agents) => reason,
-            reason = record => reason,
-            () = tokio::time::sleep(left) => EngineError::TurnTimeout(minutes),
+            reason = journal.unless_halted(RunState::stops_agents, record) => reason,
+            () = clock::sleep(left) => Err(EngineError::TurnTimeout(minutes)),
             never = poll => never,
         }
     }
 
     /// Stores the rest, and gives what the turn has used of its limits.
-    pub(super) async fn finish(self) -> Result<TurnProgress> {
+    pub(super) async fn finish(self) -> Result<TurnUsage> {
         self.poll_usage().await;
         {
             let seen = &mut *lock(&self.seen);
-            let line = |kind, text| Line {
-                kind,
-                text,
-                at: now_ms(),
-            };
             let dropped = seen.lines.saturating_sub(LINES_PER_TURN + LAST_LINES);
-            seen.unstored.extend((dropped > 0).then(|| {
-                line(
-                    AgentEventKind::Other,
-                    format!("{dropped} lines of output were left out"),
-                )
-            }));
+            let note = format!("{dropped} lines of output were left out");
+            seen.unstored
+                .extend((dropped > 0).then(|| self.line(AgentEventKind::Other, &note)));
             seen.unstored.extend(seen.overflow.drain(..));
             seen.unstored
-                .push(line(AgentEventKind::Idle, "the turn ended".to_owned()));
+                .push(self.line(AgentEventKind::Idle, "the turn ended"));
         }
         self.store()?;
-        let context = self.conversation.context;
-        if let Err(error) = context.require_budget()
-            && context.run()?.mode == Mode::Automatic
+        let journal = self.conversation.journal;
+        if let Err(error) = require_budget(journal)
+            && journal.run()?.mode == Mode::Automatic
         {
-            context.parks_on(&error)?;
+            journal.parks_on(&error)?;
         }
-        Ok(self.progress())
+        Ok(self.used())
+    }
+
+    fn line(&self, kind: AgentEventKind, text: &str) -> Event {
+        let Conversation { journal, agent, .. } = self.conversation;
+        Event::ClientEvent {
+            role: agent.role,
+            kind,
+            // Hidden before it is cut, or half a key would get through.
+            summary: text::head(&journal.hide(text), LINE_BYTES),
+            client_ts: journal.store.clock.now_ms(),
+        }
     }
 
     fn add_line(&self, kind: AgentEventKind, text: &str) {
-        // Hidden before it is cut, or half a key would get through.
-        let text = text::head(&self.conversation.context.hide(text), LINE_BYTES);
-        let line = Line {
-            kind,
-            text,
-            at: now_ms(),
-        };
-        let mut seen = lock(&self.seen);
+        let (line, mut seen) = (self.line(kind, text), lock(&self.seen));
         seen.lines += 1;
         if seen.lines <= LINES_PER_TURN {
             return seen.unstored.push(line);
@@ -193,75 +181,69 @@ impl<'a> Monitor<'a> {
     }
 
     async fn poll_usage(&self) {
-        let usage = self.conversation.casting.backend.usage(self.session);
+        let usage = self.conversation.agent.backend.usage(self.session);
         if let Ok(Ok(usage)) = tokio::time::timeout(POLL_PATIENCE, usage).await {
             self.observe(usage);
         }
     }
 
-    fn progress(&self) -> TurnProgress {
-        let earlier = self.conversation.progress;
-        TurnProgress {
-            elapsed_ms: earlier.elapsed_ms + self.started.elapsed().as_millis() as u64,
+    fn used(&self) -> TurnUsage {
+        let earlier = self.conversation.used;
+        TurnUsage {
+            elapsed_ms: earlier.elapsed_ms + self.stopwatch.elapsed().as_millis() as u64,
             steps: earlier.steps + lock(&self.seen).steps,
         }
     }
 
     fn require_within_limits(&self) -> Result<()> {
         let Conversation {
-            context, casting, ..
+            journal,
+            config,
+            agent,
+            ..
         } = self.conversation;
-        let configured = context.engine.config().orchestrator.worker.max_steps;
-        let limit = casting
-            .persona
-            .as_ref()
-            .and_then(|persona| persona.steps)
-            .map_or(configured, |own| own.min(configured));
-        if self.progress().steps > limit {
+        let own = agent.persona.as_ref().and_then(|persona| persona.steps);
+        let limit = config
+            .orchestrator
+            .worker
+            .max_steps
+            .min(own.unwrap_or(u32::MAX));
+        if self.used().steps > limit {
             return Err(EngineError::TooManySteps(limit));
         }
-        context.require_budget().map(drop)
+        require_budget(journal).map(drop)
     }
 
     fn store(&self) -> Result<()> {
-        let Conversation {
-            context,
-            about,
-            casting,
-            ..
-        } = self.conversation;
-        let (lines, usage) = {
-            let mut seen = lock(&self.seen);
-            let usage = seen.usage;
+        let (journal, account) = (
+            self.conversation.journal,
+            self.conversation.account(&self.session.id),
+        );
+        let (lines, charge) = {
+            let seen = &mut *lock(&self.seen);
+            let is_new = seen.stored_usage.replace(seen.usage) != Some(seen.usage);
             (
                 std::mem::take(&mut seen.unstored),
-                (seen.stored_usage.replace(usage) != Some(usage)).then_some(usage),
+                is_new.then(|| self.charge(seen.usage)),
             )
         };
-        let (charge, progress) = (usage.map(|usage| self.charge(usage)), self.progress());
-        context.store.write_quietly(|tx| {
-            for Line { kind, text, at } in lines {
-                tx.log(
-                    *about,
-                    &Event::ClientEvent {
-                        role: casting.role,
-                        kind,
-                        summary: text,
-                        client_ts: at,
-                    },
-                )?;
-            }
-            if let Some(charge) = &charge {
-                tx.put_charge(*about, &self.conversation.account(&self.session.id), charge)?;
-            }
+        let cost = charge.as_ref().and_then(|charge| charge.usage.cost_usd);
+        let used = self.used();
+        journal.store.write_quietly(|tx| {
+            lines
+                .iter()
+                .try_for_each(|line| tx.log(&journal.about, line))?;
+            charge
+                .iter()
+                .try_for_each(|it| tx.put_charge(&journal.about, &account, it))?;
             let Some(owner) = self.conversation.owner() else {
                 return Ok(());
             };
-            let has_cost =
-                charge.is_some_and(|charge| charge.usage.cost_usd.is_some_and(|cost| cost > 0.0));
             let update = tx.update_worker(owner, |worker| {
-                worker.turn = Some(progress);
-                worker.has_reservation &= !has_cost;
+                if let AttemptState::Working(_, turn) = &mut worker.attempt.state {
+                    turn.used = Some(used);
+                    turn.is_reserved &= cost.is_none_or(|cost| cost <= 0.0);
+                }
             });
             update.map(drop)
         })
@@ -269,35 +251,29 @@ impl<'a> Monitor<'a> {
 
     fn charge(&self, session: Usage) -> Charge {
         let Conversation {
-            context,
-            about,
-            casting,
+            journal,
+            config,
+            agent,
             ..
         } = self.conversation;
-        let input_tokens = session
-            .input_tokens
-            .saturating_sub(self.used_elsewhere.input_tokens);
+        let elsewhere = self.used_elsewhere;
+        let input_tokens = session.input_tokens.saturating_sub(elsewhere.input_tokens);
         let output_tokens = session
             .output_tokens
-            .saturating_sub(self.used_elsewhere.output_tokens);
+            .saturating_sub(elsewhere.output_tokens);
         let reported = session
             .cost_usd
-            .map(|cost| (cost - self.used_elsewhere.cost_usd.unwrap_or(0.0)).max(0.0));
+            .map(|cost| (cost - elsewhere.cost_usd.unwrap_or(0.0)).max(0.0));
         let from_prices = || {
-            let price = context
-                .engine
-                .config()
-                .providers
-                .price(casting.model.as_deref()?)?;
-            let cost = (input_tokens as f64 * price.input + output_tokens as f64 * price.output)
-                / TOKENS_PER_PRICE;
-            (session.tokens() > 0).then_some(cost)
+            let price = config.providers.price(agent.model.as_deref()?)?;
+            let cost = input_tokens as f64 * price.input + output_tokens as f64 * price.output;
+            (session.tokens() > 0).then_some(cost / TOKENS_PER_PRICE)
         };
         Charge {
-            task: about.task.cloned(),
-            role: casting.role,
-            backend: casting.backend_name.clone(),
-            model: casting.model.clone(),
+            task: journal.about.task.clone(),
+            role: agent.role,
+            backend: agent.backend_name.clone(),
+            model: agent.model.clone(),
             usage: Usage {
                 input_tokens,
                 output_tokens,

@@ -1,22 +1,157 @@
-//! The gate: everything that a commit has to get through before it may be merged.
+//! The gate: it gathers the evidence on a worker's commit. The model decides what that allows.
 
-mod checks;
-mod clearance;
-mod judges;
-mod package;
-mod refusal;
+mod package_json;
+mod protected_tests;
 mod review;
-mod rules;
+mod scope;
 mod scripts;
 mod tampering;
-mod verify;
 
-pub use judges::JudgeChange;
-pub use refusal::Refusal;
-pub(crate) use {
-    checks::Trial,
-    clearance::Cleared,
-    refusal::failures,
-    rules::{Criterion, Rules, distinct, to_check},
-    verify::send_back,
+use std::{path::PathBuf, sync::Arc};
+
+use cohort_checks::SuiteResult;
+use cohort_git::{GitError, Repo};
+use cohort_model::{CheckPhase, Event, Mode, Move, Piece, Refusal, Rules, Worker};
+
+use crate::{
+    checker::{CheckRequest, Checker},
+    error::{EngineError, Result},
+    executor::Executor,
+    journal::Journal,
+    locks::WorkerLock,
+    prompts::Prompts,
+    store::About,
+    verdicts::Verdicts,
 };
+
+pub(crate) struct Gate {
+    pub(crate) journal: Journal,
+    pub(crate) rules: Arc<Rules>,
+    pub(crate) repo: Repo,
+    pub(crate) project: PathBuf,
+    pub(crate) executor: Arc<dyn Executor>,
+    pub(crate) checker: Arc<Checker>,
+    pub(crate) prompts: Arc<Prompts>,
+    pub(crate) verdicts: Verdicts,
+}
+
+impl Gate {
+    /// Gathers the evidence on a worker's files, and passes or refuses its attempt.
+    pub(crate) async fn verify(&self, lock: &WorkerLock) -> Result<Result<SuiteResult, Refusal>> {
+        let about = About::worker(&self.journal.apply(&lock.id, Move::Verify)?);
+        let outcome = match self.gather(lock, &about).await {
+            Ok(suite) => Ok(suite),
+            Err(EngineError::Refused(refusal)) => Err(*refusal),
+            Err(EngineError::Git(error @ GitError::SubmoduleEdited { .. })) => {
+                Err(Refusal::Submodule(error.to_string()))
+            }
+            Err(error) => {
+                return self
+                    .journal
+                    .apply(&lock.id, Move::Interrupt)
+                    .and(Err(error));
+            }
+        };
+        let failed = match &outcome {
+            Err(Refusal::Checks(suite)) => suite.checks.iter().find(|check| !check.passed),
+            _ => None,
+        };
+        let event = Event::Verify {
+            passed: outcome.is_ok(),
+            exit_code: outcome
+                .as_ref()
+                .map_or(failed.and_then(|it| it.exit_code), |_| Some(0)),
+            timed_out: failed.is_some_and(|check| check.timed_out),
+        };
+        self.journal.store.write(|tx| {
+            tx.log(&about, &event)?;
+            tx.move_attempt(
+                &lock.id,
+                outcome.clone().map_or_else(Move::Refuse, |_| Move::Pass),
+            )
+        })?;
+        Ok(outcome)
+    }
+
+    /// Every piece of evidence, cheapest first. It stops at the first that refuses the commit.
+    async fn gather(&self, lock: &WorkerLock, about: &About) -> Result<SuiteResult> {
+        let worker = self.executor.save(&lock.id).await?;
+        let (base, commit) = (&worker.attempt.base.commit, worker.attempt.head());
+        if commit.tree == base.tree {
+            return Err(Refusal::Empty.into());
+        }
+        let (run, task) = self
+            .journal
+            .store
+            .read(|tx| Ok((tx.run(&worker.run)?, tx.task(&worker.run, &worker.task)?)))?;
+        let changes = self.repo.changes(&base.tree, &commit.tree).await?;
+        let scope = refusing(
+            self.check_scope(&worker.attempt, &task.card, &changes)
+                .await,
+        )?;
+        self.add(&worker, Piece::Scope(scope))?;
+
+        let command = worker.verify_command.as_ref();
+        let every_check = self.rules.all_for_task(&run, &task.card, command);
+        if every_check.is_empty() {
+            return Err(Refusal::Unjudged.into());
+        }
+        let checks = self.rules.for_verify(&run, &task.card, command);
+        // A caller who asks for a verification expects something to run.
+        let runs_all = checks.is_empty() && worker.mode == Mode::Manual;
+        let request = CheckRequest {
+            about,
+            phase: CheckPhase::Verify,
+            suite_name: command.map_or(&self.rules.usage().verify, |command| &command.name),
+            commit,
+            built_on: base,
+            checks: if runs_all { &every_check } else { &checks },
+            is_clean: false,
+        };
+        let suite = self.checker.check(request).await?;
+        self.add(
+            &worker,
+            Piece::Checks(match suite.failed.is_empty() {
+                true => Ok(suite
+                    .checks
+                    .iter()
+                    .map(|check| check.name.clone())
+                    .collect()),
+                false => Err(Refusal::Checks(suite.clone())),
+            }),
+        )?;
+
+        let request = CheckRequest {
+            suite_name: &self.rules.usage().integration,
+            checks: &every_check,
+            ..request
+        };
+        let tests = refusing(
+            self.examine_tests(request, &changes, run.rewritten_tests)
+                .await,
+        )?;
+        if let Ok(Some(change)) = &tests {
+            self.journal
+                .at(about.clone())
+                .log(&Event::TestChange(change.clone()))?;
+        }
+        self.add(&worker, Piece::Tests(tests)).map(|()| suite)
+    }
+
+    /// Stores a piece of evidence, and fails if the piece refuses the commit.
+    fn add(&self, worker: &Worker, piece: Piece) -> Result<()> {
+        let refusal = piece.refusal().cloned();
+        self.journal
+            .store
+            .write_quietly(|tx| tx.update_evidence(worker, |it| it.add(piece)))?;
+        refusal.map_or(Ok(()), |refusal| Err(refusal.into()))
+    }
+}
+
+/// Tells a refusal of the work from a failure to examine it.
+fn refusing<T>(outcome: Result<T>) -> Result<Result<T, Refusal>> {
+    match outcome {
+        Err(EngineError::Refused(refusal)) => Ok(Err(*refusal)),
+        outcome => outcome.map(Ok),
+    }
+}

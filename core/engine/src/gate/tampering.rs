@@ -5,10 +5,10 @@
 
 use std::{collections::HashMap, sync::LazyLock};
 
+use cohort_model::text::list;
 use regex::Regex;
 
 use super::scripts::is_named_for_checking;
-use crate::text::list;
 
 /// One file before and after a change.
 pub(super) struct Edit<'a> {

@@ -1,31 +1,41 @@
-//! Looking at a worker's work, and running a suite for its own sake. Neither moves anything on.
+//! Looking at a worker's work, verifying it, and running a suite for its own sake.
 
-use std::path::{Path, PathBuf};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use cohort_checks::{Place, Suite, SuiteResult};
+use cohort_config::{CheckSpec, Env};
 use cohort_git::Change;
+use cohort_model::{Hint, Mode, Move, Plan, Refusal, Worker, WorkerId};
 use cohort_process::{Confinement, SandboxLauncher};
-use cohort_worker::WorkerId;
 
+use super::{Manual, require_approved_suites};
 use crate::{
-    Engine, EngineError, Mode, Plan, Result, Worker,
-    context::Context,
-    error::At,
-    gate::{Rules, to_check},
-    layout::Pool,
+    error::{At, EngineError, Result, not_now},
+    executor::{SuiteJob, runnable},
     locks::Urgency,
+    pipeline::current_worker,
+    project::{RunParts, rules},
     store::About,
 };
 
 /// What a worker has changed so far.
 #[derive(Debug, Clone)]
 pub struct Collection {
-    /// The worker.
+    /// The worker, with those changes as its commit.
     pub worker: Worker,
     /// The files, exactly as named, relative to the repository's root.
     pub changes: Vec<Change>,
     /// Git's summary of the change.
     pub diffstat: String,
+}
+
+/// The outcome of a verification.
+#[derive(Debug, Clone)]
+pub struct Verification {
+    /// The worker afterwards.
+    pub worker: Worker,
+    /// The checks that passed, or why the work was refused.
+    pub outcome: Result<SuiteResult, Refusal>,
 }
 
 /// Where to run a suite.
@@ -37,22 +47,16 @@ pub enum SuitePlace {
     Project(PathBuf),
 }
 
-impl Engine {
+impl Manual<'_> {
     /// A worker's change against the commit that it started from.
-    pub async fn collect_worker(&self, id: &WorkerId) -> Result<Collection> {
-        let (context, worker) = self.with_current_files(id).await?;
-        let Some(work) = &worker.work else {
-            return Ok(Collection {
-                worker,
-                changes: Vec::new(),
-                diffstat: String::new(),
-            });
-        };
-        let (from, to) = (&worker.start.tree, &work.tree);
-        let (changes, diffstat) = tokio::try_join!(
-            context.repo.changes(from, to),
-            context.repo.diffstat(from, to)
-        )?;
+    pub async fn collect_worker(self, id: &WorkerId) -> Result<Collection> {
+        let (parts, worker) = self.with_current_files(id).await?;
+        let (from, to) = (
+            &worker.attempt.base.commit.tree,
+            &worker.attempt.head().tree,
+        );
+        let (changes, diffstat) =
+            tokio::try_join!(parts.repo.changes(from, to), parts.repo.diffstat(from, to))?;
         Ok(Collection {
             worker,
             changes,
@@ -60,90 +64,109 @@ impl Engine {
         })
     }
 
-    /// Runs every check of a suite. The result counts toward no gate.
-    pub async fn run_suite(&self, name: &str, place: &SuitePlace) -> Result<SuiteResult> {
-        let suite = |rules: &Rules| {
-            Ok::<_, EngineError>(Suite {
-                name: name.to_owned(),
-                checks: rules.suite(name)?.iter().map(to_check).collect(),
-            })
-        };
-        let mut result = match place {
-            SuitePlace::Project(path) => {
-                let suite = suite(&Rules::new(
-                    (*self.config()).clone(),
-                    self.approved_manual_plan()?,
-                )?)?;
-                let supervisor = SandboxLauncher::new(self.0.env.clone(), Confinement::default());
-                let place = Place {
-                    directory: self.inside_project(path)?,
-                    env: Default::default(),
-                    launcher: std::sync::Arc::new(supervisor),
-                };
-                cohort_checks::run_suite(&*self.0.runner, &suite, &place).await?
+    /// Puts what is in a worker's workspace through the gate. `command` takes the place of the
+    /// verify suite.
+    pub async fn verify_worker(
+        self,
+        id: &WorkerId,
+        command: Option<(&str, Option<Duration>)>,
+    ) -> Result<Verification> {
+        let (mut worker, lock) = self.take(id, "verify").await?;
+        if worker.attempt.apply(Move::Verify).is_err() {
+            let cause = format!(
+                "worker {id} is {}, so it cannot be verified",
+                worker.state()
+            );
+            return Err(not_now(cause, Hint::SpawnWorker));
+        }
+        let parts = self.parts(&worker.run).await?;
+        require_approved_suites(&parts)?;
+        let command = command.map(|(command, timeout)| {
+            let check = CheckSpec::new("verify", parts.journal.secrets().hide_keys(command));
+            let timeout_ms = timeout.map_or(check.timeout_ms, |it| it.as_millis() as u64);
+            CheckSpec {
+                timeout_ms,
+                ..check
             }
-            SuitePlace::Worker(id) => {
-                let (context, worker) = self.with_current_files(id).await?;
-                context.require_approved_suites()?;
-                let (suite, about) = (suite(&context.rules)?, About::worker(&worker));
-                let commit = worker.work.as_ref().unwrap_or(&worker.start);
-                let lease = context
-                    .lease(about, Pool::Checks, commit, Urgency::Normal)
-                    .await?;
-                context.furnish(about, &lease.site, commit).await?;
-                cohort_checks::run_suite(
-                    &*self.0.runner,
-                    &suite,
-                    &context.place(&lease.site, about)?,
-                )
-                .await?
-            }
+        });
+        parts
+            .journal
+            .store
+            .write(|tx| tx.update_worker(id, |it| it.verify_command = command))?;
+        parts.preflight.check_plan_on_base().await?;
+        let outcome = parts.gate.verify(&lock).await?;
+        Ok(Verification {
+            worker: parts.journal.worker(id)?,
+            outcome,
+        })
+    }
+
+    /// Runs every check of a suite. The result is no evidence for any commit.
+    pub async fn run_suite(self, name: &str, place: &SuitePlace) -> Result<SuiteResult> {
+        let id = match place {
+            SuitePlace::Project(path) => return self.run_in_checkout(name, path).await,
+            SuitePlace::Worker(id) => id,
         };
-        let secrets = self.secrets();
+        let (parts, worker) = self.with_current_files(id).await?;
+        require_approved_suites(&parts)?;
+        let job = SuiteJob {
+            about: About::worker(&worker),
+            commit: worker.attempt.head().clone(),
+            checks: parts.rules.suite(name).map_err(EngineError::Invalid)?,
+            is_clean: false,
+            urgency: Urgency::Normal,
+        };
+        let results = parts.executor.suite(job).await?.results;
+        Ok(SuiteResult::new(name.to_owned(), results))
+    }
+
+    async fn run_in_checkout(self, name: &str, path: &PathBuf) -> Result<SuiteResult> {
+        // A plan's commands run only once the plan is approved.
+        let plan = match self.open_run()?.filter(|run| !run.awaits_plan_approval()) {
+            Some(run) => self.0.store()?.read(|tx| tx.inputs(&run.id))?.plan,
+            None => Plan::default(),
+        };
+        let settings = self.0.reload().unwrap_or_else(|_| self.0.settings());
+        let checks = rules(&settings.config, plan)?
+            .suite(name)
+            .map_err(EngineError::Invalid)?;
+        let joined = settings.project.join(path);
+        let directory = joined.canonicalize().at(joined)?;
+        if !directory.starts_with(&settings.project) {
+            let cause = format!(
+                "path {} is outside the project. Give a folder inside it, or a workerId",
+                path.display()
+            );
+            return Err(not_now(cause, None));
+        }
+        let launcher = Arc::new(SandboxLauncher::new(
+            Env::clone(&settings.env),
+            Confinement::default(),
+        ));
+        let suite = Suite {
+            name: name.to_owned(),
+            checks: checks.iter().map(runnable).collect(),
+        };
+        let place = Place {
+            directory,
+            env: Env::new(),
+            launcher,
+        };
+        let mut result = cohort_checks::run_suite(&*self.0.runner, &suite, &place).await?;
         for check in &mut result.checks {
-            check.output_excerpt = secrets.hide_in_output(&check.output_excerpt);
+            check.output_excerpt = settings.secrets().hide_in_output(&check.output_excerpt);
         }
         Ok(result)
     }
 
-    /// A worker whose `work` is what its workspace holds now, as far as that is the caller's to
-    /// see.
-    pub(super) async fn with_current_files(&self, id: &WorkerId) -> Result<(Context, Worker)> {
-        let worker = self.worker(id)?;
-        let context = self.context(&worker.run).await?;
-        let worker = if worker.mode == Mode::Manual {
-            context.save(id).await?
-        } else {
-            worker
+    /// A worker whose commit is what its workspace holds now, as far as that is the caller's to see.
+    pub(super) async fn with_current_files(self, id: &WorkerId) -> Result<(Arc<RunParts>, Worker)> {
+        let worker = current_worker(self.0.existing_store()?.as_deref(), &self.0.locks, id)?;
+        let parts = self.0.parts(&worker.run).await?;
+        let worker = match worker.mode {
+            Mode::Manual => parts.executor.save(id).await?,
+            Mode::Automatic => worker,
         };
-        Ok((context, worker))
-    }
-
-    /// A plan's commands run only once the plan is approved.
-    fn approved_manual_plan(&self) -> Result<Plan> {
-        let Some(store) = self.existing_store()? else {
-            return Ok(Plan::default());
-        };
-        store.read(|tx| {
-            match tx
-                .latest_manual_run()?
-                .filter(|run| !self.awaits_plan_approval(run))
-            {
-                Some(run) => Ok(tx.run_inputs(&run.id)?.1),
-                None => Ok(Plan::default()),
-            }
-        })
-    }
-
-    fn inside_project(&self, path: &Path) -> Result<PathBuf> {
-        let joined = self.project().join(path);
-        let resolved = joined.canonicalize().at(joined)?;
-        if resolved.starts_with(self.project()) {
-            return Ok(resolved);
-        }
-        Err(EngineError::NotNow(format!(
-            "path {} is outside the project. Give a folder inside it, or a workerId",
-            path.display()
-        )))
+        Ok((parts, worker))
     }
 }

@@ -1,13 +1,15 @@
-//! Plans and replans that the caller makes.
+//! The open manual run, and the plans and replans that its caller makes.
 
-use cohort_worker::TaskId;
+use std::collections::HashSet;
 
-use super::open_run;
+use cohort_config::Config;
+use cohort_git::Head;
+use cohort_model::{Card, Event, Hint, Mode, Plan, Run, RunMove, TaskId, text};
+
+use super::Manual;
 use crate::{
-    Card, Engine, Event, Mode, Plan, Result, Run, RunState,
-    auto::adopt,
-    store::{About, Tx},
-    text,
+    error::{Result, not_now},
+    store::{About, EventFilter, Tx},
 };
 
 /// What became of a replan.
@@ -23,142 +25,168 @@ pub struct Replanned {
     pub new_task_ids: Vec<TaskId>,
 }
 
-impl Engine {
-    /// Puts a plan on the board of the manual run that it continues, or else of a fresh run.
-    pub async fn submit_plan(&self, plan: Plan) -> Result<Run> {
-        self.require_outside_workspace()?;
-        let config = self.reload_config()?;
-        // Mistakes that need no board to find are reported even where there is no repository.
-        let head = self.repo().await.cloned();
-        let head = match head {
-            Ok(repo) => repo.head().await?,
-            Err(error) => return self.checked(plan, &Plan::default()).and(Err(error)),
+impl Manual<'_> {
+    pub(super) fn open_run(self) -> Result<Option<Run>> {
+        let store = self.0.recovered_store()?;
+        store.map_or(Ok(None), |store| store.read(|tx| tx.open_manual_run()))
+    }
+
+    /// A task's card in the open manual run, if that has one.
+    pub fn card(self, id: &TaskId) -> Result<Option<Card>> {
+        let Some(run) = self.open_run()? else {
+            return Ok(None);
         };
-        let (run, plan) = self.store()?.write(|tx| {
-            let run = match tx.latest_manual_run()? {
+        Ok(self
+            .0
+            .store()?
+            .read(|tx| tx.find_task(&run.id, id))?
+            .map(|task| task.card))
+    }
+
+    /// Puts a plan on the board of the manual run that it continues, or else of a fresh run.
+    pub async fn submit_plan(self, plan: Plan) -> Result<Run> {
+        self.0.require_outside_workspace()?;
+        let config = &self.0.reload()?.config;
+        let head = match self.0.repo().await {
+            Ok(repo) => repo.head().await?,
+            // Mistakes that need no board to find are reported even where there is no repository.
+            Err(error) => return self.0.vet(&plan, &Plan::default()).and(Err(error)),
+        };
+        let (run, plan) = self.0.store()?.write(|tx| {
+            let id = match tx.open_manual_run()? {
                 Some(run)
                     if is_continued_by(tx, &run, &plan)? || self.is_in_use(tx, &run, &plan)? =>
                 {
-                    run
+                    tx.set_config(&run.id, config, false)?.id
                 }
-                earlier => {
-                    let mut run =
-                        Run::new(tx.next_run_id()?, Mode::Manual, RunState::Running, head);
-                    run.notes.extend(
-                        earlier
-                            .filter(Run::has_unlanded_work)
-                            .as_ref()
-                            .map(left_behind),
-                    );
-                    tx.insert_run(&run, &config.snapshot())?;
-                    run
-                }
+                earlier => insert_run(tx, head, config, earlier)?.id,
             };
-            let plan = self.checked(plan, &tx.plan(&run.id)?)?;
-            let is_gated = self.awaits_plan_approval(&adopt(tx, &run.id, &plan)?);
-            let run = tx.update_run(&run.id, |run| {
-                run.state = if is_gated {
-                    RunState::AwaitingPlanApproval
-                } else {
-                    RunState::Running
-                }
-            })?;
-            Ok((run, plan))
+            let plan = self.0.vet(&plan, &tx.plan(&id)?)?;
+            tx.add_plan(&id, &plan)?;
+            Ok((tx.move_run(&id, RunMove::Resume)?, plan))
         })?;
-        self.remember_plan(&run.id, &plan)?;
+        self.0
+            .memory_writer(&self.0.journal(&run.id)?)
+            .plan(&plan)?;
         Ok(run)
     }
 
     /// Whether a living server has tasks of `run` in hand, which a fresh run would hide from it.
-    fn is_in_use(&self, tx: &Tx, run: &Run, plan: &Plan) -> Result<bool> {
+    fn is_in_use(self, tx: &Tx, run: &Run, plan: &Plan) -> Result<bool> {
         // The ids of workers that were spawned with no plan are not taken, as far as a plan goes.
-        if run.plan_id.is_none() {
-            for card in &plan.tasks {
-                if tx.find_task(&run.id, &card.id)?.is_some() {
-                    return Ok(false);
-                }
+        for card in plan.tasks.iter().filter(|_| run.plan_id.is_none()) {
+            if tx.find_task(&run.id, &card.id)?.is_some() {
+                return Ok(false);
             }
         }
-        Ok(!tx.live_claims(&run.id)?.is_empty() && self.0.locks.is_attended(&run.id)?)
+        Ok(!tx.live_tasks(&run.id)?.is_empty() && self.0.locks.is_attended(&run.id)?)
     }
 
     /// Adds tasks in answer to a failure, up to `replan.maxIterations` times in a run.
     pub fn record_replan(
-        &self,
+        self,
         reason: &str,
         affected: Vec<TaskId>,
-        new_tasks: Vec<Card>,
+        tasks: Vec<Card>,
     ) -> Result<Replanned> {
-        self.require_outside_workspace()?;
-        let cap = self.config().orchestrator.replan.max_iterations;
-        let reason = text::head(&self.hide_keys(reason), 4_000);
-        let new_task_ids: Vec<_> = new_tasks.iter().map(|card| card.id.clone()).collect();
-        let (run, event) = self.store()?.write(|tx| {
-            let run = open_run(tx)?;
-            if run.replans >= cap {
-                return Ok((run, None));
+        self.0.require_outside_workspace()?;
+        let unplanned = || not_now("no plan has been submitted", Hint::SubmitPlan);
+        let journal = self
+            .0
+            .journal(&self.open_run()?.ok_or_else(unplanned)?.id)?;
+        self.refresh(journal.id())?;
+        let (id, cap) = (
+            journal.id(),
+            self.0.settings().config.orchestrator.replan.max_iterations,
+        );
+        let new_task_ids = Vec::from_iter(tasks.iter().map(|card| card.id.clone()));
+        let (iteration, event) = journal.store.write(|tx| {
+            let iteration = tx.run(id)?.replans + 1;
+            if iteration > cap {
+                return Ok((iteration, None));
             }
-            if !new_tasks.is_empty() {
+            if !tasks.is_empty() {
                 tx.extend_board(
-                    &run.id,
-                    &self.checked(
-                        Plan {
-                            tasks: new_tasks,
+                    id,
+                    &self.0.vet(
+                        &Plan {
+                            tasks,
                             ..Plan::default()
                         },
-                        &tx.plan(&run.id)?,
+                        &tx.plan(id)?,
                     )?,
                 )?;
             }
             let event = Event::Replan {
-                iteration: run.replans + 1,
-                reason,
+                iteration,
+                reason: text::head(&journal.secrets().hide_keys(reason), 4_000),
                 affected_task_ids: affected,
                 new_task_ids: new_task_ids.clone(),
             };
-            tx.log(About::run(&run.id), &event)?;
-            tx.update_run(&run.id, |run| run.replans += 1)?;
-            Ok((run, Some(event)))
+            tx.log(&About::run(id), &event)?;
+            tx.update_run(id, |run| run.replans = iteration)?;
+            Ok((iteration, Some(event)))
         })?;
-        let iteration = run.replans + 1;
-        let Some(event) = event else {
-            return Ok(Replanned {
-                iteration,
-                cap_remaining: 0,
-                escalate: true,
-                new_task_ids: Vec::new(),
-            });
-        };
-        self.remember_replan(&event)?;
-        self.remember_board(&run.id)?;
+        let memory = self.0.memory_writer(&journal);
+        event
+            .iter()
+            .try_for_each(|event| memory.replan(event).and_then(|()| memory.board()))?;
         Ok(Replanned {
             iteration,
-            cap_remaining: cap - iteration,
-            escalate: false,
-            new_task_ids,
+            cap_remaining: cap.saturating_sub(iteration),
+            escalate: event.is_none(),
+            new_task_ids: event.map_or(Vec::new(), |_| new_task_ids),
         })
     }
 }
 
-fn left_behind(earlier: &Run) -> String {
-    format!(
-        "this is a fresh run, without the work on {}, which Cohort has not landed. To land that, \
-         call approve with runId {}",
-        earlier.integration_branch(),
-        earlier.id
-    )
+/// Starts a manual run in place of `earlier`.
+pub(super) fn insert_run(
+    tx: &Tx,
+    head: Head,
+    config: &Config,
+    earlier: Option<Run>,
+) -> Result<Run> {
+    let mut run = Run::new(
+        tx.next_run_id()?,
+        Mode::Manual,
+        head.branch,
+        head.commit,
+        &config.orchestrator,
+        tx.now,
+    );
+    run.notes
+        .extend(earlier.filter(Run::has_unlanded_work).map(|earlier| {
+            format!(
+                "this is a fresh run, without the work on {}, which Cohort has not landed. To land \
+             that, call approve with runId {}",
+                earlier.integration_branch(),
+                earlier.id
+            )
+        }));
+    tx.insert_run(&run, config).map(|()| run)
+}
+
+/// Whether a manual run has nothing under way, nothing to start and nothing to land.
+pub(super) fn is_idle(tx: &Tx, run: &Run) -> Result<bool> {
+    let counts = tx.task_counts(&run.id)?;
+    Ok(!run.has_unlanded_work() && counts.pending + counts.active == 0)
+}
+
+/// Ends a manual run that has been idle for `quiet_ms`, so that later work has a ledger of its own.
+pub(crate) fn close_if_idle(tx: &Tx, run: &Run, quiet_ms: u64) -> Result<bool> {
+    let last = tx.events(&run.id, &EventFilter::All, None, 1)?.pop();
+    let is_quiet = last.is_none_or(|entry| entry.ts + quiet_ms <= tx.now);
+    // A blocked task is part of a plan that its caller has yet to finish.
+    let is_over = is_quiet && is_idle(tx, run)? && tx.task_counts(&run.id)?.blocked == 0;
+    Ok(is_over && tx.move_run(&run.id, RunMove::Close)?.state != run.state)
 }
 
 /// A plan continues a run if it builds on that run's tasks, or has the same unfinished objective.
 fn is_continued_by(tx: &Tx, run: &Run, plan: &Plan) -> Result<bool> {
-    let own: std::collections::HashSet<_> = plan.tasks.iter().map(|card| &card.id).collect();
-    for dependency in plan
-        .tasks
-        .iter()
-        .flat_map(|card| &card.depends_on)
-        .filter(|id| !own.contains(id))
-    {
-        if tx.find_task(&run.id, dependency)?.is_some() {
+    let own: HashSet<_> = plan.tasks.iter().map(|card| &card.id).collect();
+    for needed in plan.tasks.iter().flat_map(|card| &card.depends_on) {
+        if !own.contains(needed) && tx.find_task(&run.id, needed)?.is_some() {
             return Ok(true);
         }
     }
@@ -166,5 +194,5 @@ fn is_continued_by(tx: &Tx, run: &Run, plan: &Plan) -> Result<bool> {
     let is_finished = counts.done == counts.total && !run.has_unlanded_work();
     Ok(!is_finished
         && run.plan_id.is_some()
-        && tx.run_inputs(&run.id)?.1.objective == plan.objective)
+        && tx.inputs(&run.id)?.plan.objective == plan.objective)
 }

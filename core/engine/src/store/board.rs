@@ -1,96 +1,84 @@
-//! The board as a graph: what one task's status means for those that depend on it.
+//! The board as a graph: what one task's state means for those that depend on it.
 
 use std::collections::HashSet;
 
-use cohort_worker::TaskId;
+use cohort_model::{
+    Plan, RunId, RunMove, Task, TaskId, TaskState, TaskStatus, remaining_path_lengths,
+};
 
-use super::{Page, Tx, Word};
-use crate::{Plan, Result, RunId, Task, TaskStatus, plan::graph::Graph};
+use super::{Page, Tx};
+use crate::error::Result;
 
 impl Tx<'_> {
-    /// The run's plan as it stands, with every task.
+    /// The run's plan as it stands, with every task that has not been replaced.
     pub(crate) fn plan(&self, run: &RunId) -> Result<Plan> {
-        let tasks = self
-            .tasks(run, Page::ALL)?
-            .into_iter()
-            .map(|task| task.card)
-            .collect();
+        let tasks = self.board(run)?.into_iter().map(|task| task.card).collect();
         Ok(Plan {
             tasks,
-            ..self.run_inputs(run)?.1
+            ..self.inputs(run)?.plan
         })
+    }
+
+    pub(crate) fn board(&self, run: &RunId) -> Result<Vec<Task>> {
+        let mut tasks = self.tasks(run, Page::ALL)?;
+        tasks.retain(|task| task.status() != TaskStatus::Replaced);
+        Ok(tasks)
     }
 
     /// Adds a validated plan. A card with a known id rewrites that task and starts it again.
     pub(crate) fn extend_board(&self, run: &RunId, plan: &Plan) -> Result<()> {
-        let (_, mut stored) = self.run_inputs(run)?;
+        let mut stored = self.inputs(run)?.plan;
         stored.absorb(plan);
-        self.set_run_plan(run, &stored)?;
-        for card in &plan.tasks {
-            match self.find_task(run, &card.id)? {
-                Some(old) => self.put_status(
-                    run,
-                    &mut Task {
-                        card: card.clone(),
-                        ..old
-                    },
-                    TaskStatus::Pending,
-                    None,
-                )?,
-                None => self.put_task(run, &Task::new(card.clone()))?,
-            }
+        self.set_plan(run, &stored)?;
+        for card in plan.tasks.iter().cloned() {
+            let mut task = match self.find_task(run, &card.id)? {
+                Some(old) => Task { card, ..old },
+                None => Task::new(card, self.now),
+            };
+            self.put_state(run, &mut task, TaskState::Pending)?;
         }
         self.reindex(run)
     }
 
     pub(crate) fn clear_board(&self, run: &RunId) -> Result<()> {
         self.execute("DELETE FROM tasks WHERE run = ?1", [run.as_str()])?;
-        self.set_run_plan(run, &Plan::default())
+        self.set_plan(run, &Plan::default())
     }
 
-    /// Only for a task that nothing depends on any more.
-    pub(crate) fn remove_task(&self, run: &RunId, id: &TaskId) -> Result<()> {
-        self.execute(
-            "DELETE FROM tasks WHERE run = ?1 AND id = ?2",
-            [run.as_str(), id.as_str()],
-        )
-        .map(drop)
-    }
-
-    /// Stores a new status and passes it on: done releases dependents, failed or held blocks them.
-    pub(crate) fn set_status(
-        &self,
-        run: &RunId,
-        task: &mut Task,
-        status: TaskStatus,
-        reason: Option<String>,
-    ) -> Result<()> {
-        let before = task.status;
-        self.put_status(run, task, status, reason)?;
+    /// Moves a task and passes that on: done releases its dependents, failed or held blocks them.
+    pub(crate) fn move_task(&self, run: &RunId, task: &mut Task, state: TaskState) -> Result<()> {
+        use TaskStatus::{Blocked, Done, Failed};
+        let before = task.status();
+        self.put_state(run, task, state)?;
         let id = &task.card.id;
-        match (before, status) {
-            _ if before == status => Ok(()),
-            (TaskStatus::Failed | TaskStatus::Blocked, _)
-                if !self.descendants(run, id)?.is_empty() =>
-            {
-                self.reindex(run)
-            }
-            (_, TaskStatus::Failed | TaskStatus::Blocked) => self.block_descendants(run, task),
-            (_, TaskStatus::Done) => {
+        match (before, task.status()) {
+            (_, status) if status == before => Ok(()),
+            (Failed | Blocked, _) if !self.descendants(run, id)?.is_empty() => self.reindex(run),
+            (_, Failed | Blocked) => self.block_descendants(run, task),
+            (_, Done) => {
                 let sql = "UPDATE tasks SET unmet = unmet - 1 WHERE run = ?1 AND id IN
                            (SELECT task FROM dependencies WHERE run = ?1 AND needs = ?2)";
-                self.execute(sql, [run.as_str(), id.as_str()]).map(drop)
+                self.execute(sql, [run.as_str(), id.as_str()])
             }
             _ => Ok(()),
         }
     }
 
-    /// Puts failed tasks back in line.
+    /// Makes failed tasks pending again.
     pub(crate) fn reopen(&self, run: &RunId, tasks: Vec<Task>) -> Result<()> {
         for mut task in tasks {
-            self.put_status(run, &mut task, TaskStatus::Pending, None)?;
+            self.put_state(run, &mut task, TaskState::Pending)?;
         }
         self.reindex(run)
+    }
+
+    /// Lets the gate look at a task again, if it is held.
+    pub(crate) fn release_hold(&self, run: &RunId, mut task: Task) -> Result<()> {
+        if task.is_held() {
+            self.move_task(run, &mut task, TaskState::Running)?;
+            self.move_run(run, RunMove::Wake)?;
+        }
+        Ok(())
     }
 
     pub(crate) fn descendants(&self, run: &RunId, id: &TaskId) -> Result<Vec<TaskId>> {
@@ -99,52 +87,40 @@ impl Tx<'_> {
                        UNION SELECT task FROM below
                        CROSS JOIN dependencies ON run = ?1 AND needs = below.id
                    ) SELECT id FROM below";
-        self.rows(sql, [run.as_str(), id.as_str()], |row| {
-            row.get(0).map(|Word(id)| id)
-        })
+        self.words(sql, [run.as_str(), id.as_str()])
+    }
+
+    pub(super) fn has_dependents(&self, run: &RunId, id: &TaskId) -> Result<bool> {
+        let sql = "SELECT true FROM dependencies WHERE run = ?1 AND needs = ?2";
+        Ok(self.value(sql, [run.as_str(), id.as_str()])? == Some(true))
     }
 
     /// Whether some pending task lacks only what is in the merge queue.
     pub(crate) fn queue_would_release_a_task(&self, run: &RunId) -> Result<bool> {
-        let sql = "SELECT 1 FROM workers INDEXED BY queued_workers
+        let sql = "SELECT true FROM workers INDEXED BY queued_workers
                    CROSS JOIN dependencies
                        ON dependencies.run = ?1 AND needs = workers.data ->> 'task'
                    CROSS JOIN tasks ON tasks.run = ?1 AND tasks.id = dependencies.task
                    WHERE workers.run = ?1 AND queued AND status = 'pending'
                    GROUP BY tasks.id HAVING count(*) = max(unmet)";
-        Ok(self.value::<u8>(sql, [run.as_str()])?.is_some())
+        Ok(self.value(sql, [run.as_str()])? == Some(true))
     }
 
     pub(crate) fn unmet_dependencies(&self, run: &RunId, task: &Task) -> Result<Vec<TaskId>> {
         let mut unmet = Vec::new();
         for id in &task.card.depends_on {
-            if self.task(run, id)?.status != TaskStatus::Done {
-                unmet.push(id.clone());
-            }
+            unmet.extend((self.task(run, id)?.status() != TaskStatus::Done).then(|| id.clone()));
         }
         Ok(unmet)
     }
 
-    /// Lets a held task be looked at again.
-    pub(crate) fn release_hold(&self, run: &RunId, mut task: Task) -> Result<()> {
-        if task.held {
-            self.set_status(run, &mut task, TaskStatus::Running, None)
-        } else {
-            Ok(())
-        }
-    }
-
     fn block_descendants(&self, run: &RunId, cause: &Task) -> Result<()> {
-        let trouble = if cause.held { "is held" } else { "failed" };
+        let trouble = if cause.is_held() { "is held" } else { "failed" };
         for id in self.descendants(run, &cause.card.id)? {
             let mut task = self.task(run, &id)?;
-            if task.status == TaskStatus::Pending {
-                self.put_status(
-                    run,
-                    &mut task,
-                    TaskStatus::Blocked,
-                    Some(format!("it depends on {}, which {trouble}", cause.card.id)),
-                )?;
+            if task.state == TaskState::Pending {
+                let reason = format!("it depends on {}, which {trouble}", cause.card.id);
+                self.put_state(run, &mut task, TaskState::Blocked(reason))?;
             }
         }
         Ok(())
@@ -152,38 +128,35 @@ impl Tx<'_> {
 
     /// Works out everything that follows from the graph anew.
     fn reindex(&self, run: &RunId) -> Result<()> {
-        let tasks = self.tasks(run, Page::ALL)?;
-        let ranks = Graph::new(&tasks.iter().map(|task| &task.card).collect::<Vec<_>>())
-            .remaining_path_lengths();
-        let with = |status| tasks.iter().filter(move |task| task.status == status);
-        let done: HashSet<_> = with(TaskStatus::Done).map(|task| &task.card.id).collect();
-        let claimed = tasks
+        let tasks = self.board(run)?;
+        let cards = Vec::from_iter(tasks.iter().map(|task| &task.card));
+        let done = tasks
             .iter()
-            .flat_map(|task| task.card.check_suites.iter().cloned())
-            .collect();
-        self.update_run(run, |run| run.claimed_suites = claimed)?;
+            .filter(|task| task.status() == TaskStatus::Done);
+        let done: HashSet<_> = done.map(|task| &task.card.id).collect();
+        let claimed = cards.iter().flat_map(|card| card.check_suites.clone());
+        self.update_run(run, |run| run.claimed_suites = claimed.collect())?;
         self.execute("DELETE FROM dependencies WHERE run = ?1", [run.as_str()])?;
-        for (task, rank) in tasks.iter().zip(ranks) {
-            let id = task.card.id.as_str();
-            let mut unmet = 0_u32;
-            for needs in &task.card.depends_on {
-                let is_new = self.execute(
-                    "INSERT OR IGNORE INTO dependencies VALUES (?1, ?2, ?3)",
-                    [run.as_str(), needs.as_str(), id],
-                )? > 0;
-                unmet += u32::from(is_new && !done.contains(needs));
+        for (card, rank) in cards.iter().zip(remaining_path_lengths(&cards)) {
+            let (id, needed) = (card.id.as_str(), HashSet::from_iter(&card.depends_on));
+            for needs in &needed {
+                let edge = [run.as_str(), needs.as_str(), id];
+                self.execute("INSERT INTO dependencies VALUES (?1, ?2, ?3)", edge)?;
             }
-            self.execute(
-                "UPDATE tasks SET unmet = ?3, rank = ?4 WHERE run = ?1 AND id = ?2",
-                (run.as_str(), id, unmet, rank),
-            )?;
+            let sql = "UPDATE tasks SET unmet = ?3, rank = ?4 WHERE run = ?1 AND id = ?2";
+            let unmet = needed.difference(&done).count() as u32;
+            self.execute(sql, (run.as_str(), id, unmet, rank))?;
         }
-        for task in with(TaskStatus::Blocked).filter(|task| !task.held) {
-            self.put_status(run, &mut task.clone(), TaskStatus::Pending, None)?;
+        for task in tasks
+            .iter()
+            .filter(|task| matches!(task.state, TaskState::Blocked(_)))
+        {
+            self.put_state(run, &mut task.clone(), TaskState::Pending)?;
         }
-        let held = with(TaskStatus::Blocked).filter(|task| task.held);
-        with(TaskStatus::Failed)
-            .chain(held)
-            .try_for_each(|task| self.block_descendants(run, task))
+        let failed = tasks
+            .iter()
+            .filter(|task| task.status() == TaskStatus::Failed);
+        let mut causes = failed.chain(tasks.iter().filter(|task| task.is_held()));
+        causes.try_for_each(|task| self.block_descendants(run, task))
     }
 }

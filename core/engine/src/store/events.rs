@@ -1,17 +1,17 @@
 //! Appending to the journal, and reading it a page at a time.
 
-use cohort_worker::{TaskId, WorkerId};
-use rusqlite::{Row, params};
+use cohort_model::{Entry, Event, RunId, TaskId, Worker, WorkerId};
+use rusqlite::Row;
 
 use super::{Json, Tx, Word};
-use crate::{Entry, Event, Result, RunId, Worker, now_ms};
+use crate::error::Result;
 
-/// What an event is about.
-#[derive(Clone, Copy)]
-pub(crate) struct About<'a> {
-    pub(crate) run: &'a RunId,
-    pub(crate) task: Option<&'a TaskId>,
-    pub(crate) worker: Option<&'a WorkerId>,
+/// What an event or a job is about.
+#[derive(Debug, Clone)]
+pub(crate) struct About {
+    pub(crate) run: RunId,
+    pub(crate) task: Option<TaskId>,
+    pub(crate) worker: Option<WorkerId>,
 }
 
 /// Which of a run's events to read.
@@ -26,59 +26,47 @@ pub enum EventFilter {
     Task(TaskId),
 }
 
-impl<'a> About<'a> {
-    pub(crate) fn run(run: &'a RunId) -> Self {
+impl About {
+    pub(crate) fn run(run: &RunId) -> Self {
+        let (run, task, worker) = (run.clone(), None, None);
+        Self { run, task, worker }
+    }
+
+    pub(crate) fn task(run: &RunId, task: &TaskId) -> Self {
+        let task = Some(task.clone());
         Self {
-            run,
-            task: None,
-            worker: None,
+            task,
+            ..Self::run(run)
         }
     }
 
-    pub(crate) fn task(run: &'a RunId, task: &'a TaskId) -> Self {
-        Self {
-            run,
-            task: Some(task),
-            worker: None,
-        }
-    }
-
-    pub(crate) fn worker(worker: &'a Worker) -> Self {
-        Self {
-            run: &worker.run,
-            task: Some(&worker.task),
-            worker: Some(&worker.id),
-        }
+    pub(crate) fn worker(worker: &Worker) -> Self {
+        let about = Self::task(&worker.run, &worker.task);
+        let worker = Some(worker.id.clone());
+        Self { worker, ..about }
     }
 }
 
 impl Tx<'_> {
-    pub(crate) fn log(&self, about: About, event: &Event) -> Result<()> {
+    pub(crate) fn log(&self, about: &About, event: &Event) -> Result<()> {
         let sql = "INSERT INTO events (run, task, worker, worker_seq, chatter, at, data)
                    VALUES (?1, ?2, ?3,
                        (SELECT coalesce(max(worker_seq), 0) + 1 FROM events WHERE worker = ?3),
                        ?4, ?5, ?6)";
         let is_chatter = matches!(event, Event::ClientEvent { .. });
-        let (task, worker) = (
-            about.task.map(TaskId::as_str),
-            about.worker.map(WorkerId::as_str),
-        );
-        self.execute(
-            sql,
-            params![
-                about.run.as_str(),
-                task,
-                worker,
-                is_chatter,
-                now_ms().cast_signed(),
-                Json(event)
-            ],
-        )
-        .map(drop)
+        let task = about.task.as_ref().map(TaskId::as_str);
+        let worker = about.worker.as_ref().map(WorkerId::as_str);
+        let (run, at) = (about.run.as_str(), self.now.cast_signed());
+        self.execute(sql, (run, task, worker, is_chatter, at, Json(event)))
     }
 
-    pub(crate) fn note(&self, about: About, text: impl Into<String>) -> Result<()> {
-        self.log(about, &Event::Note { text: text.into() })
+    /// Deletes what a run's agents said and did, and gives how many events that was.
+    pub(crate) fn prune_events(&self, run: &RunId) -> Result<usize> {
+        self.execute(
+            "DELETE FROM events WHERE run = ?1 AND chatter",
+            [run.as_str()],
+        )?;
+        Ok(self.connection.changes() as usize)
     }
 
     /// Up to `limit` events after position `after`, or the last `limit` if that is `None`.

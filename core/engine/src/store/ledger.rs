@@ -1,15 +1,32 @@
 //! The one ledger of what workers, sub-agents, reviewers and the planner have used.
 
-use cohort_worker::WorkerId;
+use cohort_model::{Budget, Charge, RunId, Spend, WorkerId};
 
 use super::{About, Json, Tx};
-use crate::{Charge, Result, RunId, Spend};
+use crate::error::Result;
 
 impl Tx<'_> {
     pub(crate) fn spend(&self, run: &RunId) -> Result<Spend> {
         Ok(self
             .record("SELECT data FROM spend WHERE run = ?1", [run.as_str()])?
             .unwrap_or_default())
+    }
+
+    /// How close a run is to its own caps.
+    pub(crate) fn budget(&self, run: &RunId) -> Result<Budget> {
+        let sql =
+            "SELECT count(*) FROM workers INDEXED BY reserving_workers WHERE run = ?1 AND reserved";
+        let reservations = self.value(sql, [run.as_str()])?.unwrap_or(0);
+        Ok(Budget::new(
+            &self.spend(run)?,
+            reservations,
+            &self.run(run)?.caps,
+        ))
+    }
+
+    /// Why none of a run's agents may go on, if none may.
+    pub(crate) fn exhaustion(&self, run: &RunId) -> Result<Option<String>> {
+        Ok(self.spend(run)?.exhaustion(&self.run(run)?.caps))
     }
 
     pub(crate) fn charges(&self, run: &RunId) -> Result<Vec<Charge>> {
@@ -35,7 +52,7 @@ impl Tx<'_> {
     }
 
     /// Replaces the charge for one session and model.
-    pub(crate) fn put_charge(&self, about: About, account: &str, charge: &Charge) -> Result<()> {
+    pub(crate) fn put_charge(&self, about: &About, account: &str, charge: &Charge) -> Result<()> {
         let key = (
             about.run.as_str(),
             account,
@@ -45,23 +62,14 @@ impl Tx<'_> {
             "SELECT data FROM ledger WHERE run = ?1 AND account = ?2 AND model = ?3",
             key,
         )?;
-        let total = self.spend(about.run)?.replacing(
+        let total = self.spend(&about.run)?.replacing(
             old.as_ref().map(Spend::of).unwrap_or_default(),
             Spend::of(charge),
         );
         let sql =
             "INSERT INTO ledger VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET data = ?5";
-        self.execute(
-            sql,
-            (
-                key.0,
-                key.1,
-                key.2,
-                about.worker.map(WorkerId::as_str),
-                Json(charge),
-            ),
-        )?;
+        let worker = about.worker.as_ref().map(WorkerId::as_str);
+        self.execute(sql, (key.0, key.1, key.2, worker, Json(charge)))?;
         self.execute("REPLACE INTO spend VALUES (?1, ?2)", (key.0, Json(total)))
-            .map(drop)
     }
 }

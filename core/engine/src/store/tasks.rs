@@ -2,11 +2,11 @@
 
 use std::ops::ControlFlow;
 
-use cohort_worker::TaskId;
-use rusqlite::params;
+use cohort_model::{Claims, Event, RunId, Task, TaskCounts, TaskId, TaskState, TaskStatus};
+use rusqlite::{Row, params};
 
 use super::{About, Json, Page, Tx, Word};
-use crate::{EngineError, Event, Result, RunId, Task, TaskCounts, TaskStatus, now_ms};
+use crate::error::{EngineError, Result};
 
 impl Tx<'_> {
     pub(crate) fn find_task(&self, run: &RunId, id: &TaskId) -> Result<Option<Task>> {
@@ -51,17 +51,22 @@ impl Tx<'_> {
         )
     }
 
-    /// The id and ownership of each live task, and whether it is held.
-    pub(crate) fn live_claims(&self, run: &RunId) -> Result<Vec<(TaskId, Vec<String>, bool)>> {
+    /// The files of the live tasks.
+    pub(crate) fn claims(&self, run: &RunId) -> Result<Claims> {
         let sql = "SELECT id, ownership, status = 'blocked' FROM tasks INDEXED BY live_tasks
                    WHERE run = ?1 AND live";
-        self.rows(sql, [run.as_str()], |row| {
-            Ok((
-                row.get::<_, Word<_>>(0)?.0,
-                row.get::<_, Json<_>>(1)?.0,
-                row.get(2)?,
-            ))
-        })
+        let mut claims = Claims::default();
+        for row in self.rows(sql, [run.as_str()], |row| row.try_into())? {
+            let (Word(id), Json(ownership), is_held): (_, Json<Vec<_>>, _) = row;
+            claims.add(id, &ownership, is_held);
+        }
+        Ok(claims)
+    }
+
+    pub(crate) fn tasks_to_replan(&self, run: &RunId) -> Result<Vec<Task>> {
+        let sql = "SELECT data FROM tasks INDEXED BY tasks_to_replan
+                   WHERE run = ?1 AND wants_replan ORDER BY seq";
+        self.records(sql, [run.as_str()])
     }
 
     /// Shows `visit` each task that has not started, in the order of their ids.
@@ -72,50 +77,49 @@ impl Tx<'_> {
     ) -> Result<()> {
         let sql = "SELECT data FROM tasks
                    WHERE run = ?1 AND +status IN ('pending', 'blocked') AND NOT live ORDER BY id";
-        let mut statement = self.0.prepare_cached(sql)?;
-        let mut rows = statement.query([run.as_str()])?;
-        while let Some(row) = rows.next()? {
-            if visit(row.get::<_, Json<_>>(0)?.0)?.is_break() {
-                break;
-            }
-        }
-        Ok(())
+        self.visit(sql, run, |row| visit(row.get::<_, Json<_>>(0)?.0))
     }
 
-    pub(crate) fn tasks_to_replan(&self, run: &RunId) -> Result<Vec<Task>> {
-        self.records(
-            "SELECT data FROM tasks INDEXED BY tasks_to_replan WHERE run = ?1 AND wants_replan
-             ORDER BY seq",
-            [run.as_str()],
-        )
-    }
-
-    pub(crate) fn has_pending_tasks(&self, run: &RunId) -> Result<bool> {
-        Ok(self
-            .value::<u8>(
-                "SELECT 1 FROM tasks WHERE run = ?1 AND status = 'pending'",
-                [run.as_str()],
-            )?
-            .is_some())
-    }
-
-    /// Shows `visit` the id and ownership of each pending task whose dependencies are done,
-    /// longest remaining path first.
-    pub(crate) fn visit_ready_tasks(
+    /// The pending task with the longest remaining path whose dependencies are done and whose files
+    /// are free, and whether another such task was passed over for its files.
+    pub(crate) fn next_ready_task(
         &self,
         run: &RunId,
-        mut visit: impl FnMut(TaskId, Vec<String>) -> ControlFlow<()>,
-    ) -> Result<()> {
+        claims: &Claims,
+    ) -> Result<(Option<TaskId>, bool)> {
         let sql = "SELECT id, ownership FROM tasks
                    WHERE run = ?1 AND status = 'pending' AND unmet = 0 ORDER BY rank DESC, seq";
-        let mut statement = self.0.prepare_cached(sql)?;
-        let mut rows = statement.query([run.as_str()])?;
-        while let Some(row) = rows.next()? {
-            let (Word(id), Json(ownership)) = (row.get(0)?, row.get(1)?);
-            if visit(id, ownership).is_break() {
-                break;
+        let (mut next, mut has_skipped) = (None, false);
+        self.visit(sql, run, |row| {
+            let (Word(id), Json(ownership)): (_, Json<Vec<_>>) = row.try_into()?;
+            if claims.rival(&id, &ownership).is_some() {
+                has_skipped = true;
+                return Ok(ControlFlow::Continue(()));
             }
-        }
+            next = Some(id);
+            Ok(ControlFlow::Break(()))
+        })?;
+        Ok((next, has_skipped))
+    }
+
+    /// Whether more than `count` pending tasks have all their dependencies done.
+    pub(crate) fn has_more_ready_tasks(&self, run: &RunId, count: usize) -> Result<bool> {
+        let sql = "SELECT true FROM tasks WHERE run = ?1 AND status = 'pending' AND unmet = 0
+                   LIMIT 1 OFFSET ?2";
+        Ok(self.value(sql, (run.as_str(), count as u32))? == Some(true))
+    }
+
+    fn visit(
+        &self,
+        sql: &str,
+        run: &RunId,
+        mut visit: impl FnMut(&Row) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        let mut statement = self.connection.prepare_cached(sql)?;
+        let mut rows = statement.query([run.as_str()])?;
+        while let Some(row) = rows.next()?
+            && visit(row)?.is_continue()
+        {}
         Ok(())
     }
 
@@ -126,13 +130,14 @@ impl Tx<'_> {
         })?;
         let mut counts = TaskCounts::default();
         for (Word(status), count) in groups {
-            counts.total += count;
+            counts.total += count * usize::from(status != TaskStatus::Replaced);
             *match status {
                 TaskStatus::Pending => &mut counts.pending,
                 TaskStatus::Assigned | TaskStatus::Running => &mut counts.active,
                 TaskStatus::Done => &mut counts.done,
                 TaskStatus::Failed => &mut counts.failed,
                 TaskStatus::Blocked => &mut counts.blocked,
+                TaskStatus::Replaced => &mut counts.replaced,
             } += count;
         }
         Ok(counts)
@@ -145,13 +150,13 @@ impl Tx<'_> {
         let values = params![
             run.as_str(),
             task.card.id.as_str(),
-            task.status.to_string(),
+            task.status().to_string(),
             task.is_live(),
-            task.wants_replan,
+            matches!(task.state, TaskState::Replannable(_)),
             Json(&task.card.file_ownership),
             Json(task)
         ];
-        self.execute(sql, values).map(drop)
+        self.execute(sql, values)
     }
 
     pub(crate) fn update_task(
@@ -165,23 +170,20 @@ impl Tx<'_> {
         self.put_task(run, &task)
     }
 
-    /// Stores and logs a new status, leaving other tasks as they are.
-    pub(super) fn put_status(
-        &self,
-        run: &RunId,
-        task: &mut Task,
-        status: TaskStatus,
-        reason: Option<String>,
-    ) -> Result<()> {
-        if (task.status, &task.reason) != (status, &reason) {
-            (task.status, task.reason, task.updated_at) = (status, reason.clone(), now_ms());
-            self.log(
-                About::task(run, &task.card.id),
-                &Event::Task { status, reason },
-            )?;
+    /// Moves a task and logs that, leaving other tasks as they are.
+    pub(crate) fn put_state(&self, run: &RunId, task: &mut Task, state: TaskState) -> Result<()> {
+        let shown = |task: &Task| Event::Task {
+            status: task.status(),
+            reason: task.reason().map(str::to_owned),
+        };
+        let before = shown(task);
+        if task.state != state {
+            task.move_to(state)?;
         }
-        task.held &= status == TaskStatus::Blocked;
-        task.wants_replan &= status == TaskStatus::Failed;
+        if shown(task) != before {
+            task.updated_at = self.now;
+            self.log(&About::task(run, &task.card.id), &shown(task))?;
+        }
         self.put_task(run, task)
     }
 }

@@ -9,7 +9,7 @@ use std::{
 use tokio::sync::watch;
 
 use super::Store;
-use crate::engine::lock;
+use crate::system::lock;
 
 /// SQLite cannot announce another process's commit, so one thread asks this often.
 const POLL: Duration = Duration::from_millis(50);
@@ -51,9 +51,7 @@ impl Store {
     }
 
     fn version(&self) -> Option<i64> {
-        super::Tx(&self.connection())
-            .value("PRAGMA data_version", [])
-            .ok()?
+        self.read(|tx| tx.value("PRAGMA data_version", [])).ok()?
     }
 }
 

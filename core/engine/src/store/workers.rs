@@ -1,13 +1,10 @@
 //! Workers, and how each one's card follows it.
 
-use cohort_worker::{FailureKind, StateName, WorkerId};
-use rusqlite::params;
+use cohort_model::{Admission, Event, Move, Obstacle, RunId, Task, TaskState, Worker, WorkerId};
+use cohort_worker::StateName;
 
 use super::{About, Json, Page, Tx, Word};
-use crate::{
-    EngineError, Event, Mode, Result, RunId, State, TaskStatus, Worker, now_ms,
-    record::{Kept, QueuePlace},
-};
+use crate::error::{EngineError, Result};
 
 impl Tx<'_> {
     pub(crate) fn worker(&self, id: &WorkerId) -> Result<Worker> {
@@ -44,10 +41,9 @@ impl Tx<'_> {
 
     /// The workers of any run that are in a step which some process has to be driving.
     pub(crate) fn busy_workers(&self) -> Result<Vec<WorkerId>> {
-        self.rows(
+        self.words(
             "SELECT id FROM workers INDEXED BY busy_workers WHERE busy",
             [],
-            |row| row.get(0).map(|Word(id)| id),
         )
     }
 
@@ -63,61 +59,50 @@ impl Tx<'_> {
 
     /// When each worker in the merge queue joined it.
     pub(crate) fn queue_times(&self, run: &RunId) -> Result<Vec<u64>> {
-        let sql = "SELECT data ->> '$.queue.waiting.since' FROM workers INDEXED BY queued_workers
+        let sql = "SELECT data ->> '$.attempt.state.verified.waiting.since' FROM workers INDEXED BY queued_workers
                    WHERE run = ?1 AND queued";
         self.rows(sql, [run.as_str()], |row| row.get(0).map(i64::unsigned_abs))
     }
 
-    pub(crate) fn queued_workers(&self, run: &RunId) -> Result<Vec<Worker>> {
-        let sql = "SELECT data FROM workers INDEXED BY queued_workers WHERE run = ?1 AND queued
-                   ORDER BY data ->> '$.queue.waiting.since', seq";
-        self.records(sql, [run.as_str()])
+    /// The workers in the merge queue, in the order in which they joined it.
+    pub(crate) fn queued_workers(&self, run: &RunId) -> Result<Vec<WorkerId>> {
+        let sql = "SELECT id FROM workers INDEXED BY queued_workers WHERE run = ?1 AND queued
+                   ORDER BY data ->> '$.attempt.state.verified.waiting.since', seq";
+        self.words(sql, [run.as_str()])
     }
 
-    pub(crate) fn reservations(&self, run: &RunId) -> Result<u32> {
-        let sql =
-            "SELECT count(*) FROM workers INDEXED BY reserving_workers WHERE run = ?1 AND reserved";
-        Ok(self.value(sql, [run.as_str()])?.unwrap_or(0))
-    }
-
-    /// Stores a new worker and makes it its task's current one.
-    pub(crate) fn insert_worker(&self, worker: &Worker) -> Result<()> {
+    /// Gives `task` a new worker, if the rule for admission allows one.
+    pub(crate) fn admit(
+        &self,
+        run: &RunId,
+        mut task: Task,
+        id: &WorkerId,
+    ) -> Result<Result<Worker, Obstacle>> {
+        let worker = task.worker.as_ref().map(|id| self.worker(id)).transpose()?;
+        let admission = Admission {
+            run: &self.run(run)?,
+            task: &task,
+            worker: worker.as_ref(),
+            unmet: &self.unmet_dependencies(run, &task)?,
+            has_dependents: self.has_dependents(run, &task.card.id)?,
+            claims: &self.claims(run)?,
+            budget: self.budget(run)?,
+        };
+        let worker = match admission.check() {
+            Ok(admitted) => Worker::new(id.clone(), &admitted, self.now),
+            Err(obstacle) => return Ok(Err(obstacle)),
+        };
         let sql = "INSERT INTO workers (id, run, state, busy, queued, reserved, data)
                    VALUES (?1, ?2, '', 0, 0, 0, '')";
-        self.execute(sql, [worker.id.as_str(), worker.run.as_str()])?;
-        self.put_worker(worker)?;
-        self.log(
-            About::worker(worker),
-            &Event::State {
-                from: None,
-                to: worker.state.name(),
-                reason: None,
-            },
-        )?;
-        let mut task = self.task(&worker.run, &worker.task)?;
-        (task.worker, task.judge_change) = (Some(worker.id.clone()), None);
-        self.set_status(&worker.run, &mut task, TaskStatus::Assigned, None)
+        self.execute(sql, [id.as_str(), run.as_str()])?;
+        self.put_worker(&worker)?;
+        self.log_state(&worker, None)?;
+        task.worker = Some(id.clone());
+        self.move_task(run, &mut task, TaskState::Assigned)?;
+        Ok(Ok(worker))
     }
 
-    fn put_worker(&self, worker: &Worker) -> Result<()> {
-        let state = worker.state.name();
-        let sql = "UPDATE workers SET state = ?2, busy = ?3, queued = ?4, reserved = ?5, data = ?6
-                   WHERE id = ?1";
-        self.execute(
-            sql,
-            params![
-                worker.id.as_str(),
-                state.to_string(),
-                state.is_busy(),
-                worker.is_queued(),
-                worker.has_reservation,
-                Json(worker)
-            ],
-        )
-        .map(drop)
-    }
-
-    /// Changes anything about a worker but its state.
+    /// Changes anything about a worker but its attempt's state.
     pub(crate) fn update_worker(
         &self,
         id: &WorkerId,
@@ -125,83 +110,56 @@ impl Tx<'_> {
     ) -> Result<Worker> {
         let mut worker = self.worker(id)?;
         change(&mut worker);
-        self.put_worker(&worker)?;
-        Ok(worker)
+        self.put_worker(&worker).map(|()| worker)
     }
 
-    /// Moves a worker to `next`. One that was aborted meanwhile stays so, and the caller is halted.
-    pub(crate) fn advance(&self, id: &WorkerId, next: State) -> Result<Worker> {
+    /// Moves a worker's attempt, and brings its task in line.
+    pub(crate) fn move_attempt(&self, id: &WorkerId, what: Move) -> Result<Worker> {
         let mut worker = self.worker(id)?;
-        let (from, to) = (worker.state.name(), next.name());
-        worker.state.advance(next).map_err(|error| match from {
-            StateName::Aborted => EngineError::Halted,
-            _ => error.into(),
-        })?;
-        worker.updated_at = now_ms();
-        worker.has_reservation &= to.is_working();
-        // A place in the queue is for one verified commit, so it does not outlast that state.
-        worker.queue = QueuePlace::Outside;
+        let (from, turns) = (worker.state(), worker.attempt.turns);
+        worker.attempt.apply(what)?;
+        let has_moved = worker.state() != from;
+        if has_moved {
+            worker.updated_at = self.now;
+            self.log_state(&worker, Some(from))?;
+        }
         self.put_worker(&worker)?;
-        let reason = worker
-            .state
-            .failure()
-            .map(|failure| failure.message.clone());
-        self.log(
-            About::worker(&worker),
-            &Event::State {
-                from: Some(from),
-                to,
-                reason,
-            },
-        )?;
-        self.follow(&worker)?;
+        let before = self.task(&worker.run, &worker.task)?;
+        let mut task = before.clone();
+        if worker.attempt.turns > turns {
+            (task.attempts, task.summary) = (task.attempts + 1, String::new());
+        }
+        let is_current = task.worker.as_ref() == Some(id);
+        match is_current.then(|| task.follow(&worker)).flatten() {
+            Some(state) if has_moved => self.move_task(&worker.run, &mut task, state)?,
+            _ if task != before => self.put_task(&worker.run, &task)?,
+            _ => {}
+        }
         Ok(worker)
     }
 
-    /// Brings a task in line with its current worker.
-    pub(crate) fn follow(&self, worker: &Worker) -> Result<()> {
-        let current = self
-            .find_task(&worker.run, &worker.task)?
-            .filter(|task| task.worker.as_ref() == Some(&worker.id));
-        let Some(mut task) = current else {
-            return Ok(());
-        };
-        let (status, reason) = match &worker.state {
-            State::Merged(commit) => {
-                task.commit = Some(commit.clone());
-                (TaskStatus::Done, None)
-            }
-            State::Failed(failure) | State::Timeout(failure) | State::Aborted(failure) => {
-                let is_given_up = matches!(worker.state, State::Aborted(_));
-                task.wants_replan = worker.mode == Mode::Automatic
-                    && failure.classification == FailureKind::Logic
-                    && !is_given_up;
-                task.kept = kept(worker);
-                (TaskStatus::Failed, Some(failure.message.clone()))
-            }
-            State::Discarded => {
-                task.kept = None;
-                (
-                    TaskStatus::Failed,
-                    Some("its worker was discarded".to_owned()),
-                )
-            }
-            State::Running if worker.mode == Mode::Automatic => (TaskStatus::Running, None),
-            _ => return Ok(()),
-        };
-        self.set_status(&worker.run, &mut task, status, reason)
+    fn log_state(&self, worker: &Worker, from: Option<StateName>) -> Result<()> {
+        let reason = worker.attempt.state.failure().map(|it| it.message.clone());
+        let to = worker.state();
+        self.log(&About::worker(worker), &Event::State { from, to, reason })
     }
-}
 
-/// What a retry of an ended worker's task starts from.
-fn kept(worker: &Worker) -> Option<Kept> {
-    let failure = worker
-        .state
-        .failure()
-        .map(|failure| failure.message.clone());
-    Some(Kept {
-        start: worker.start.clone(),
-        work: worker.work.clone()?,
-        feedback: worker.feedback.clone().or(failure).unwrap_or_default(),
-    })
+    fn put_worker(&self, worker: &Worker) -> Result<()> {
+        let (state, is_queued) = (worker.state(), worker.attempt.is_queued());
+        let is_reserved = worker.attempt.state.turn().is_some_and(|it| it.is_reserved);
+        let sql = "UPDATE workers SET state = ?2, busy = ?3, queued = ?4, reserved = ?5, data = ?6
+                   WHERE id = ?1";
+        let (id, name) = (worker.id.as_str(), state.to_string());
+        self.execute(
+            sql,
+            (
+                id,
+                name,
+                state.is_busy(),
+                is_queued,
+                is_reserved,
+                Json(worker),
+            ),
+        )
+    }
 }

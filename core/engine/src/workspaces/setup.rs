@@ -3,178 +3,150 @@
 use std::{fs, time::Duration};
 
 use cohort_checks::{Check, Place};
-use cohort_git::{ChangeKind, Commit, TreeId};
+use cohort_git::TreeEdit;
+use cohort_model::{Activity, Commit, RunState, TreeId, digest};
 use serde::{Deserialize, Serialize};
 
-use super::{Site, copies};
+use super::{Workspace, Workspaces};
 use crate::{
-    Activity, EngineError, Result, RunState,
-    context::Context,
-    error::{At, speaks_of_a_full_disk},
-    ids::digest,
+    ecosystems::MANIFESTS,
+    error::{EngineError, Result},
+    journal::Journal,
     layout::Pool,
     store::About,
+    system::{children, name_of, write_file},
 };
 
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
+const RECEIPT: &str = "setup.json";
 
-/// The set-up command runs again when one of these changes.
-const MANIFESTS: [&str; 17] = [
-    "Cargo.lock",
-    "Cargo.toml",
-    "package.json",
-    "package-lock.json",
-    "npm-shrinkwrap.json",
-    "pnpm-lock.yaml",
-    "yarn.lock",
-    "bun.lock",
-    "pyproject.toml",
-    "uv.lock",
-    "poetry.lock",
-    "requirements.txt",
-    "requirements-dev.txt",
-    "go.mod",
-    "go.sum",
-    "Gemfile.lock",
-    "composer.lock",
-];
-
-/// What the last set-up in a workspace ran on, and left behind.
+/// What the last set-up in a workspace ran on, and what it did to files that git sees.
 #[derive(Default, Serialize, Deserialize)]
 struct Receipt {
+    /// A digest of the command and the manifests, if it succeeded.
     inputs: String,
-    /// Files that it made and git does not ignore. They are nobody's change, and a reset removes
-    /// them.
-    litter: Vec<String>,
+    /// The trees before and after it, if they differ.
+    output: Option<(TreeId, TreeId)>,
+    /// Format 1 has only the names of the files that it added.
+    #[serde(default, rename = "litter", skip_serializing)]
+    added: Vec<String>,
 }
 
-impl Site {
+impl Workspace {
     fn receipt(&self) -> Receipt {
-        let text = fs::read(self.private.join("setup.json")).unwrap_or_default();
+        let text = fs::read(self.private.join(RECEIPT)).unwrap_or_default();
         serde_json::from_slice(&text).unwrap_or_default()
     }
 
-    fn write_receipt(&self, receipt: &Receipt) -> Result<()> {
-        let path = self.private.join("setup.json");
-        fs::write(&path, serde_json::json!(receipt).to_string()).at(path)
+    /// Has the next provisioning copy every folder and run the set-up command anew.
+    pub(super) fn forget_setup(&self) -> Result<()> {
+        let is_receipt = |name: &str| name == RECEIPT || name.starts_with("copied-");
+        let mut receipts = children(&self.private).filter(|path| is_receipt(name_of(path)));
+        Ok(receipts.try_for_each(|path| cohort_git::remove_all(&path))?)
+    }
+
+    /// A reset undoes the set-up's output, so its receipt no longer holds.
+    pub(super) async fn before_reset(&self) -> Result<()> {
+        match self.receipt() {
+            // Git would go on leaving those names out of every snapshot of this workspace.
+            receipt if !receipt.added.is_empty() => self.remove().await,
+            receipt if receipt.output.is_some() => {
+                Ok(cohort_git::remove_all(&self.private.join(RECEIPT))?)
+            }
+            _ => Ok(()),
+        }
     }
 }
 
-impl Context {
+impl Workspaces {
     /// Copies files in, and runs the set-up command unless its last run still holds.
-    pub(crate) async fn furnish(
+    pub(crate) async fn provision(
         &self,
-        about: About<'_>,
-        site: &Site,
+        journal: &Journal,
+        workspace: &Workspace,
         commit: &Commit,
     ) -> Result<()> {
-        let worktree = self.rules.worktree();
         // The set-up may have installed into the folder that was just replaced.
-        let has_new_folder = self.copy_in(site, commit).await?;
-        let Some(command) = &worktree.setup else {
+        let has_new_folder = self.copy_in(journal.id(), workspace, commit).await?;
+        let Some(command) = self.worktree().setup.clone() else {
             return Ok(());
         };
+        let manifests = Vec::from_iter(MANIFESTS.split_whitespace());
         let inputs = digest(format!(
             "{command}\n{}",
-            self.repo.fingerprint(&commit.tree, &MANIFESTS).await?
+            self.repo.fingerprint(&commit.tree, &manifests).await?
         ));
-        let last = site.receipt();
-        if last.inputs == inputs && last.litter.is_empty() && !has_new_folder {
+        if workspace.receipt().inputs == inputs && !has_new_folder {
             return Ok(());
         }
-        site.write_receipt(&Receipt::default())?;
-        site.git.hand_over().await?;
+        let receipt = workspace.private.join(RECEIPT);
+        cohort_git::remove_all(&receipt)?;
+        workspace.git.hand_over().await?;
         let check = Check {
             name: "setup".to_owned(),
-            command: command.clone(),
+            command,
             timeout: TIME_LIMIT,
             retries: 0,
         };
-        let place = self.place(site, about)?;
-        let run =
-            async { Ok(cohort_checks::run_check(&*self.engine.0.runner, &check, &place).await?) };
-        let result = self
-            .timed(
-                about,
-                Activity::Setup,
-                self.unless_halted(about, RunState::stops_everything, run),
-            )
-            .await?;
+        let place = self.place(workspace, &journal.about)?;
+        let run = async { Ok(cohort_checks::run_check(&*self.runner, &check, &place).await?) };
+        let run = journal.unless_halted(RunState::stops_everything, run);
+        let result = journal.timed(Activity::Setup, run).await?;
         if !result.passed {
             self.require_disk_space(&result.output_excerpt)?;
-            return Err(EngineError::Setup(self.hide(&result.output_excerpt)));
         }
-        if site.pool == Pool::Checks {
-            // What is judged is the commit, not what its own set-up made of it.
-            site.git.restore().await?;
+        if workspace.pool == Pool::Checks {
+            // The checks are of the commit, not of what its own set-up made of it.
+            workspace.git.restore().await?;
         }
-        let after = site
+        let after = workspace
             .git
-            .snapshot(&copies::from_root(&self.repo, &worktree.copy), "leftovers")
+            .snapshot(&self.copied_paths(), "leftovers")
             .await?;
-        let changes = if after == commit.tree {
-            Vec::new()
-        } else {
-            self.repo.changes(&commit.tree, &after).await?
+        let done = Receipt {
+            inputs: if result.passed { inputs } else { String::new() },
+            output: (after != commit.tree).then(|| (commit.tree.clone(), after)),
+            added: Vec::new(),
         };
-        let litter = changes
-            .into_iter()
-            .filter(|change| change.kind == ChangeKind::Added)
-            .map(|change| change.path)
-            .collect();
-        site.write_receipt(&Receipt { inputs, litter })
-    }
-
-    /// Whether two trees would be set up differently.
-    pub(crate) async fn changes_manifests(&self, from: &TreeId, to: &TreeId) -> Result<bool> {
-        Ok(self.repo.fingerprint(from, &MANIFESTS).await?
-            != self.repo.fingerprint(to, &MANIFESTS).await?)
-    }
-
-    /// The paths in `site` that never belong in a snapshot, relative to the repository's root.
-    pub(super) fn furniture(&self, site: &Site) -> Vec<String> {
-        let mut paths = copies::from_root(&self.repo, &self.rules.worktree().copy);
-        if self.rules.worktree().setup.is_some() {
-            paths.extend(site.receipt().litter);
+        write_file(&receipt, serde_json::json!(done).to_string())?;
+        match result.passed {
+            true => Ok(()),
+            false => Err(EngineError::Setup(journal.hide(&result.output_excerpt))),
         }
-        paths
     }
 
-    /// Where and how a check runs in `site`.
-    pub(crate) fn place(&self, site: &Site, about: About) -> Result<Place> {
-        let mut env = self.site_env(site, about);
-        if site.pool == Pool::Checks {
+    /// The tree of an agent's files, without what the set-up did to those that the agent left alone.
+    pub(super) async fn agent_tree(
+        &self,
+        workspace: &Workspace,
+        keep_under: &str,
+    ) -> Result<TreeId> {
+        let receipt = workspace.receipt();
+        let excluded = [self.copied_paths(), receipt.added].concat();
+        let tree = workspace.git.snapshot(&excluded, keep_under).await?;
+        let Some((before, after)) = receipt.output else {
+            return Ok(tree);
+        };
+        let edited = self.repo.changes(&after, &tree).await?.into_iter();
+        let edits = Vec::from_iter(edited.map(|it| TreeEdit::CopyFrom {
+            tree: tree.clone(),
+            path: it.path,
+        }));
+        Ok(self.repo.edit_tree(&before, &edits).await?)
+    }
+
+    /// Where and how a check runs in `workspace`.
+    pub(crate) fn place(&self, workspace: &Workspace, about: &About) -> Result<Place> {
+        let mut env = self.env(workspace, about)?;
+        if workspace.pool == Pool::Checks {
             // Python trusts cached bytecode by size and whole second, and trees change faster here.
             env.insert("PYTHONDONTWRITEBYTECODE".to_owned(), "1".to_owned());
         }
-        let supervisor = self
-            .engine
-            .sandboxes(&self.repo)?
-            .supervisor(site.pool)
-            .clone();
+        let launcher = self.sandboxes()?.launcher(workspace.pool);
         Ok(Place {
-            directory: site.directory.clone(),
+            directory: workspace.directory.clone(),
             env,
-            launcher: std::sync::Arc::new(supervisor),
+            launcher,
         })
-    }
-
-    /// A command that failed on a full disk says nothing about the work.
-    pub(crate) fn require_disk_space(&self, output: &str) -> Result<()> {
-        let says_so = speaks_of_a_full_disk(output);
-        // Many programs fail without saying why, and one that says may have tidied up since.
-        let needed = if says_so { 16 << 20 } else { 64 << 10 };
-        let probe = self
-            .engine
-            .0
-            .layout
-            .workspaces
-            .join(format!("probe-{:08x}", fastrand::u32(..)));
-        let written = fs::write(&probe, vec![1; needed]);
-        let _ = fs::remove_file(probe);
-        match written.at(&self.engine.0.layout.workspaces) {
-            Err(error) if error.is_disk_full() => Err(EngineError::DiskFull),
-            _ => Ok(()),
-        }
     }
 }

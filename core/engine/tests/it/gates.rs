@@ -15,7 +15,7 @@ async fn nothing_starts_or_lands_before_what_was_shown_is_approved() {
     let run = carry_out(&engine, from_plan(plan), RunOptions::default()).await;
     assert_eq!(run.state, RunState::AwaitingPlanApproval);
     assert!(rig.backend.prompts().is_empty() && !rig.project.shared("ran").exists());
-    assert_eq!(engine.proposal(&run.id).unwrap().commands.len(), 2);
+    assert_eq!(rig.commands(&run).await.len(), 2);
 
     let first = engine.decision(&run.id, None, None).unwrap();
     engine

@@ -191,7 +191,7 @@ async fn check_run(sketches: Vec<Sketch>, seats: usize) {
             _ if sketch
                 .needs
                 .iter()
-                .any(|needs| tasks[*needs].status != TaskStatus::Done) =>
+                .any(|needs| tasks[*needs].status() != TaskStatus::Done) =>
             {
                 &[TaskStatus::Blocked]
             }
@@ -199,11 +199,11 @@ async fn check_run(sketches: Vec<Sketch>, seats: usize) {
             Conduct::FailsAlways | Conduct::Strays | Conduct::DoesNothing => &[TaskStatus::Failed],
             Conduct::Clashes | Conduct::Conflicts => &[TaskStatus::Done, TaskStatus::Failed],
         };
-        assert!(allowed.contains(&task.status), "{task:?}");
+        assert!(allowed.contains(&task.status()), "{task:?}");
     }
     let done = tasks
         .iter()
-        .filter(|task| task.status == TaskStatus::Done)
+        .filter(|task| task.status() == TaskStatus::Done)
         .count();
     assert_eq!(
         rig.project.git(&[

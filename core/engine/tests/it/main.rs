@@ -3,9 +3,8 @@
 mod budget;
 mod gates;
 mod invariants;
-mod judges;
-mod ownership;
 mod planning;
+mod protected_tests;
 mod queue;
 mod recovery;
 mod red_base;
@@ -13,4 +12,3 @@ mod reviews;
 mod secrets;
 mod stored;
 mod support;
-mod validation;

@@ -84,7 +84,7 @@ async fn new_tasks_take_a_failed_ones_place_in_the_graph() {
             .state,
         RunState::Landed
     );
-    assert_eq!(rig.board(), "c:done:1 b1:done:1 b2:done:1");
+    assert_eq!(rig.board(), "b:replaced:3 c:done:1 b1:done:1 b2:done:1");
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -78,6 +78,7 @@ async fn a_reply_that_does_not_parse_is_asked_for_once_more_and_is_no_pass() {
         Opinion::new(Verdict::Pass, Vec::new(), None).unwrap(),
     );
     engine
+        .manual()
         .record_verdict(&"a".parse().unwrap(), "style".parse().unwrap(), pass, None)
         .await
         .unwrap();

@@ -15,8 +15,8 @@ fn with_state(sql: &str) -> Rig {
 }
 
 /// The dump of a real run in the first format. It is never made again: a migration has to read it.
-#[test]
-fn a_run_in_the_first_format_opens_whole() {
+#[tokio::test]
+async fn a_run_in_the_first_format_opens_whole() {
     let rig = with_state(include_str!("format-1.sql"));
     let engine = rig.engine();
     let status = engine.status(None, Page::ALL).unwrap();
@@ -29,8 +29,8 @@ fn a_run_in_the_first_format_opens_whole() {
             .len(),
         4
     );
-    assert_eq!(engine.proposal(&status.run_id).unwrap().commands.len(), 1);
-    let report = engine.report(None).unwrap().markdown();
+    assert_eq!(rig.commands(&engine.run(None).unwrap()).await.len(), 1);
+    let report = cohort_report::Report::new(engine.records(None).unwrap()).markdown();
     for evidence in ["tests/limit", "style", "approved by a script"] {
         assert!(report.contains(evidence), "no {evidence} in {report}");
     }

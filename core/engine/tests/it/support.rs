@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use cohort_engine::{
-    Engine, Event, EventFilter, Page, Parts, Request, Run, RunId, RunOptions, Source,
+    Decision, Engine, Event, EventFilter, Gate, Page, Parts, Proposal, Request, Run, RunId,
+    RunOptions, Source,
 };
 use cohort_testkit::{Project, Sandbox};
 use cohort_worker::{Backend, Prompt, Role, ScriptedBackend, Session, Turn};
@@ -116,8 +117,29 @@ impl Rig {
         self.engine()
             .task(&run.id, &task.parse().unwrap())
             .unwrap()
-            .reason
+            .reason()
             .unwrap_or_default()
+            .to_owned()
+    }
+
+    /// The commands that the run's plan is shown with.
+    pub(crate) async fn commands(&self, run: &Run) -> Vec<(String, String)> {
+        let (gate, subject, task_id) = (Gate::Plan, String::new(), None);
+        match self
+            .engine()
+            .proposal(
+                run,
+                &Decision {
+                    gate,
+                    subject,
+                    task_id,
+                },
+            )
+            .await
+        {
+            Ok(Proposal::Plan { commands, .. }) => commands,
+            other => panic!("{other:?}"),
+        }
     }
 
     pub(crate) fn events(&self, run: &Run) -> Vec<Event> {

@@ -16,7 +16,7 @@ pub use self::files::remove_all;
 use self::reset::Ignored;
 use self::state::{Phase, Session};
 use crate::error::{GitError, Result};
-use crate::{Commit, Repo, TreeId};
+use crate::{Commit, Repo, TreeId, parse};
 
 /// What to do with work found in a workspace that is about to be reset or removed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -85,6 +85,17 @@ impl Workspace {
         let session = Session::open(self).await?;
         let result = session.edited_tree().await;
         session.close(result)
+    }
+
+    /// The outermost ignored files and folders, relative to the root. A folder ends in `/`.
+    pub async fn ignored(&self) -> Result<Vec<String>> {
+        let session = Session::open(self).await?;
+        let words = "ls-files -z --others --ignored --exclude-standard --directory";
+        let listed = session
+            .git(&self.directory, &session.index(), words)
+            .run()
+            .await;
+        session.close(listed.map(|it| parse::records(&it).map(parse::text).collect()))
     }
 
     /// Throws away changes to the files of the last checkout, and leaves all other files alone.

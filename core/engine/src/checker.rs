@@ -1,0 +1,216 @@
+//! Running a list of checks on a commit, for the gate, the queue, the landing and preflight.
+
+use std::sync::Arc;
+
+use cohort_checks::{CheckResult, SuiteResult};
+use cohort_git::Repo;
+use cohort_model::{Check, CheckPhase, Checks, Commit, Event, Standing, TreeId};
+
+use crate::{
+    ecosystems::MANIFESTS,
+    error::{EngineError, Result},
+    executor::{Executor, SuiteJob, SuiteOutcome},
+    journal::Journal,
+    locks::Urgency,
+    store::About,
+};
+
+/// Decides which failures count, and which passes can be used again.
+pub(crate) struct Checker {
+    pub(crate) journal: Journal,
+    pub(crate) repo: Repo,
+    pub(crate) executor: Arc<dyn Executor>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct CheckRequest<'a> {
+    pub(crate) about: &'a About,
+    pub(crate) phase: CheckPhase,
+    pub(crate) suite_name: &'a str,
+    pub(crate) commit: &'a Commit,
+    /// The commit that `commit` changes.
+    pub(crate) built_on: &'a Commit,
+    pub(crate) checks: &'a Checks,
+    /// Whether only a run with no build output of another tree will do.
+    pub(crate) is_clean: bool,
+}
+
+impl Checker {
+    /// The results of the checks that count. A failure that may come from another tree's build
+    /// output is first tried again without that.
+    pub(crate) async fn check(&self, request: CheckRequest<'_>) -> Result<SuiteResult> {
+        match self.check_once(request).await? {
+            (_, true) => Ok(self
+                .check_once(CheckRequest {
+                    is_clean: true,
+                    ..request
+                })
+                .await?
+                .0),
+            (suite, false) => Ok(suite),
+        }
+    }
+
+    /// The results of the checks that count, and whether a failure among them may be stale.
+    ///
+    /// A check may need what an earlier one built, so the list is reused whole or run whole.
+    pub(crate) async fn check_once(
+        &self,
+        request: CheckRequest<'_>,
+    ) -> Result<(SuiteResult, bool)> {
+        let CheckRequest {
+            commit,
+            checks,
+            is_clean,
+            ..
+        } = request;
+        let (store, run, name) = (
+            &self.journal.store,
+            self.journal.id(),
+            request.suite_name.to_owned(),
+        );
+        if checks.is_empty() {
+            return Ok((SuiteResult::new(name, Vec::new()), false));
+        }
+        let green = self.recall(&request.built_on.tree, checks)?;
+        let counts = |(check, green): (&Check, Option<_>)| match check.standing {
+            Standing::Strict => true,
+            Standing::OnceGreen => green.is_some(),
+            Standing::Advisory => false,
+        };
+        let counts = Vec::from_iter(checks.iter().zip(green).map(counts));
+        let (mut results, mut may_be_stale) = (self.recall(&commit.tree, checks)?, false);
+        let is_reused = store
+            .read(|tx| tx.has_suite_passed(run, &commit.tree, checks, is_clean))?
+            && results
+                .iter()
+                .zip(&counts)
+                .all(|(result, counts)| result.is_some() || !counts);
+        let (mut counted, mut already_red) = (Vec::new(), Vec::new());
+        if !is_reused {
+            results.clear();
+            match self.execute(request).await? {
+                Ok(outcome) => {
+                    results.extend(outcome.results.into_iter().map(Some));
+                    may_be_stale = outcome.may_be_stale;
+                }
+                Err(failed_setup) => counted.push(failed_setup),
+            }
+        }
+        store.write(|tx| {
+            for ((check, result), counts) in checks.iter().zip(results).zip(counts) {
+                match result {
+                    Some(result) if result.passed => {
+                        tx.record_pass(run, &commit.tree, &check.spec.command, &result)?;
+                        counted.push(result);
+                    }
+                    Some(result) if counts => counted.push(result),
+                    _ => already_red.push(check.spec.name.clone()),
+                }
+            }
+            let suite = SuiteResult::new(name, counted);
+            let has_passed = suite.failed.is_empty();
+            if has_passed && !is_reused {
+                tx.record_suite_pass(run, &commit.tree, checks, is_clean)?;
+            }
+            let (phase, commit, result) = (request.phase, commit.id.clone(), suite.clone());
+            tx.log(
+                request.about,
+                &Event::Checks {
+                    phase,
+                    commit,
+                    result,
+                    already_red,
+                },
+            )?;
+            Ok((suite, may_be_stale && !has_passed))
+        })
+    }
+
+    /// Each check's result, if it has passed on `tree`.
+    pub(crate) fn recall(
+        &self,
+        tree: &TreeId,
+        checks: &Checks,
+    ) -> Result<Vec<Option<CheckResult>>> {
+        self.journal.store.read(|tx| {
+            let recall = |check: &Check| {
+                let earlier = tx.pass(self.journal.id(), tree, &check.spec.command)?;
+                Ok(earlier.map(|it| CheckResult {
+                    name: check.spec.name.clone(),
+                    ..it
+                }))
+            };
+            checks.iter().map(recall).collect()
+        })
+    }
+
+    /// Runs only the set-up command, in a clean workspace.
+    pub(crate) async fn set_up(&self, commit: &Commit) -> Result<()> {
+        let (about, commit) = (self.journal.about.clone(), commit.clone());
+        let job = SuiteJob {
+            about,
+            commit,
+            checks: Vec::new(),
+            is_clean: true,
+            urgency: Urgency::First,
+        };
+        self.executor.suite(job).await.map(drop)
+    }
+
+    /// The outcome, or the failed set-up as a check if the commit is to blame for that.
+    async fn execute(
+        &self,
+        request: CheckRequest<'_>,
+    ) -> Result<Result<SuiteOutcome, CheckResult>> {
+        let job = SuiteJob {
+            about: request.about.clone(),
+            commit: request.commit.clone(),
+            checks: request.checks.iter().map(|it| it.spec.clone()).collect(),
+            is_clean: request.is_clean,
+            urgency: match request.phase {
+                CheckPhase::Integration | CheckPhase::Regression => Urgency::First,
+                _ => Urgency::Normal,
+            },
+        };
+        let (journal, mut retries) = (self.journal.at(job.about.clone()), 0);
+        loop {
+            match self.executor.suite(job.clone()).await {
+                Err(EngineError::Setup(output)) if request.phase != CheckPhase::Preflight => {
+                    // The first failure may be bad luck, even where the base can be set up.
+                    if self.changes_manifests(request).await?
+                        || retries > 0 && self.set_up(request.built_on).await.is_ok()
+                    {
+                        return Ok(Err(failed_setup(output)));
+                    }
+                    journal
+                        .back_off(EngineError::Setup(output), &mut retries)
+                        .await?
+                }
+                outcome => return outcome.map(Ok),
+            }
+        }
+    }
+
+    async fn changes_manifests(&self, request: CheckRequest<'_>) -> Result<bool> {
+        let names = Vec::from_iter(MANIFESTS.split_whitespace());
+        let before = self
+            .repo
+            .fingerprint(&request.built_on.tree, &names)
+            .await?;
+        Ok(before != self.repo.fingerprint(&request.commit.tree, &names).await?)
+    }
+}
+
+fn failed_setup(output_excerpt: String) -> CheckResult {
+    CheckResult {
+        name: "worktree.setup".to_owned(),
+        passed: false,
+        exit_code: Some(1),
+        timed_out: false,
+        duration_ms: 0,
+        output_excerpt,
+        truncated: false,
+        flaky: false,
+    }
+}

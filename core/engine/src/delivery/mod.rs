@@ -1,0 +1,204 @@
+//! Delivery: the last checks and the approval, then a [`Destination`] takes the commit.
+
+mod branch;
+
+use std::sync::Arc;
+
+use cohort_git::Repo;
+use cohort_model::{
+    Approver, CheckPhase, Commit, CommitId, Event, Gate, Landed, Refusal, Rules, Run, RunState,
+    Task, TaskStatus, failures, text::list,
+};
+use cohort_review::Clearance;
+use cohort_worker::async_trait;
+
+pub(crate) use branch::head_of;
+
+use crate::{
+    checker::{CheckRequest, Checker},
+    error::{EngineError, Result},
+    journal::Journal,
+    locks::{Guarded, Locks},
+    queue::{Queue, foreign_commits},
+    store::Page,
+    verdicts::Verdicts,
+};
+
+/// How often the destination may move under a landing before it gives up.
+const TRIES: u32 = 5;
+
+pub(crate) struct Delivery {
+    pub(crate) journal: Journal,
+    pub(crate) rules: Arc<Rules>,
+    pub(crate) repo: Repo,
+    pub(crate) locks: Arc<Locks>,
+    pub(crate) checker: Arc<Checker>,
+    pub(crate) queue: Arc<Queue>,
+    pub(crate) verdicts: Verdicts,
+}
+
+/// Where a run's work goes. Another way to deliver is another of these.
+#[async_trait]
+trait Destination: Send + Sync {
+    /// Where it stands now.
+    async fn head(&self) -> Result<Commit>;
+
+    /// The commit that it should move to from `head` in order to have the run's tip.
+    async fn candidate(&self, head: &Commit) -> Result<Commit>;
+
+    /// Moves it from exactly `head`. False means that it has moved meanwhile.
+    async fn advance(&self, head: &Commit, to: &Checked) -> Result<bool>;
+}
+
+/// Proof that a commit has passed the landing's checks with no other tree's build output present.
+struct Checked(Commit);
+
+impl Delivery {
+    fn destination<'a>(&'a self, run: &'a Run) -> Box<dyn Destination + 'a> {
+        let repo = &self.repo;
+        Box::new(branch::LocalBranch { repo, run })
+    }
+
+    /// Checks the tip and lands it, if the landing is approved for exactly that commit.
+    pub(crate) async fn land(&self) -> Result<Landed> {
+        let lock = self.locks.queue(self.journal.id()).await?;
+        let run = self.journal.run()?;
+        if let Some(landed) = run.landed.filter(|landed| landed.tip == run.tip.id) {
+            return Ok(landed);
+        }
+        self.journal.require_going(RunState::stops_everything)?;
+        let run = self.queue.move_branch(&lock).await?;
+        let branch = self.repo.branch(&run.integration_branch()).await?;
+        if branch.is_some_and(|branch| branch != run.tip) {
+            return Err(EngineError::Landing(foreign_commits(&run, &run.tip.id)));
+        }
+        let (done, destination) = (self.unlanded_tasks(&run)?, self.destination(&run));
+        for _ in 0..TRIES {
+            let head = destination.head().await?;
+            // A crash can fall between the move and its record.
+            if let Some(earlier) = &run.candidate
+                && self
+                    .repo
+                    .is_ancestor(earlier, &head.id)
+                    .await
+                    .unwrap_or(false)
+                && self.repo.is_ancestor(&run.tip.id, earlier).await?
+            {
+                return self.record(&run, earlier);
+            }
+            // Before the approval, so that nobody is asked to approve what cannot land.
+            let candidate = destination.candidate(&head).await?;
+            let checked = self.check(&run, &head, candidate, &done).await?;
+            self.require_approval(&checked)?;
+            let _checkout = self.locks.take(Guarded::Landing).await?;
+            self.journal.require_going(RunState::stops_everything)?;
+            self.require_no_objection(&done)?;
+            if destination.advance(&head, &checked).await? {
+                return self.record(&run, &checked.0.id);
+            }
+        }
+        let cause = "the branch kept moving, or HEAD is no longer where the run began. Approve \
+                     again when it is at rest";
+        Err(EngineError::Landing(cause.to_owned()))
+    }
+
+    /// Runs the landing's checks on the tip, and lands nothing.
+    pub(crate) async fn check_tip(&self) -> Result<()> {
+        let run = self.journal.run()?;
+        let done = self.unlanded_tasks(&run)?;
+        self.check(&run, &run.base, run.tip.clone(), &done)
+            .await
+            .map(drop)
+    }
+
+    fn unlanded_tasks(&self, run: &Run) -> Result<Vec<Task>> {
+        let mut done = self
+            .journal
+            .store
+            .read(|tx| tx.tasks_with_status(&run.id, TaskStatus::Done, Page::ALL))?;
+        done.retain(|task| {
+            run.landed
+                .as_ref()
+                .is_none_or(|it| task.updated_at >= it.at)
+        });
+        Ok(done)
+    }
+
+    async fn check(
+        &self,
+        run: &Run,
+        head: &Commit,
+        commit: Commit,
+        done: &[Task],
+    ) -> Result<Checked> {
+        self.require_no_objection(done)?;
+        let request = CheckRequest {
+            about: &self.journal.about,
+            phase: CheckPhase::Regression,
+            suite_name: &self.rules.usage().regression,
+            commit: &commit,
+            built_on: &run.tip,
+            checks: &self
+                .rules
+                .for_landing(run, done.iter().map(|task| &task.card)),
+            is_clean: true,
+        };
+        let suite = self.checker.check(request).await?;
+        let subject = match () {
+            () if suite.failed.is_empty() => return Ok(Checked(commit)),
+            () if commit == run.tip => "the integrated work".to_owned(),
+            () if commit == *head => format!(
+                "{}, into which the work was merged by hand",
+                run.landing_name()
+            ),
+            () => "the integrated work merged with the commits made since the run began".to_owned(),
+        };
+        let (failed, kept_on) = (list(&suite.failed), run.integration_branch());
+        let cause = format!("checks fail on {subject}: {failed}. It is kept on {kept_on}.");
+        Err(EngineError::Landing(cause + &failures(&suite)))
+    }
+
+    /// A verdict can come after its task was integrated, and it still counts.
+    fn require_no_objection(&self, done: &[Task]) -> Result<()> {
+        for id in done.iter().map(|task| &task.card.id) {
+            let objections = Clearance::of(&self.verdicts.import(id)?, &[], "").objections;
+            if !objections.is_empty() {
+                let refusal = Refusal::Objections(objections);
+                return Err(EngineError::Landing(format!("on task {id}, {refusal}")));
+            }
+        }
+        Ok(())
+    }
+
+    fn require_approval(&self, checked: &Checked) -> Result<()> {
+        self.journal.store.write(|tx| {
+            let run = tx.run(self.journal.id())?;
+            match (run.awaits_landing_approval(), run.options.yes) {
+                (true, false) => return Err(EngineError::ApprovalNeeded(Gate::Landing)),
+                (true, true) => tx.approve(&run, Gate::Landing, None, Approver::Flag)?,
+                (false, _) => {}
+            }
+            tx.update_run(&run.id, |run| run.candidate = Some(checked.0.id.clone()))
+                .map(drop)
+        })
+    }
+
+    fn record(&self, run: &Run, commit: &CommitId) -> Result<Landed> {
+        self.journal.store.write(|tx| {
+            let (branch, commit) = (run.landing_branch().map(str::to_owned), commit.clone());
+            let landed = Landed {
+                tip: run.tip.id.clone(),
+                commit: commit.clone(),
+                at: tx.now,
+            };
+            tx.log(&self.journal.about, &Event::Landed { branch, commit })?;
+            tx.update_run(&run.id, |run| {
+                (run.landed, run.landing_branch, run.candidate) =
+                    (Some(landed.clone()), None, None);
+                run.verify_commands.clear();
+                run.rewritten_tests.clear();
+            })?;
+            Ok(landed)
+        })
+    }
+}

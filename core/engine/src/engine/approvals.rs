@@ -1,0 +1,144 @@
+//! Showing what waits for a person, and taking their approval.
+
+use cohort_config::Config;
+use cohort_model::{Approver, Decision, Gate, Proposal, Run, RunId, TaskId, TaskStatus};
+
+use super::Engine;
+use crate::{
+    error::Result, project::rules, store::Page, supervisor::land_on_request, system::lock,
+};
+
+impl Engine {
+    /// What there is to approve at `gate`, or at the first gate that is closed. The error says
+    /// why there is nothing.
+    pub fn decision(
+        &self,
+        run: &RunId,
+        gate: Option<Gate>,
+        task: Option<&TaskId>,
+    ) -> Result<Decision> {
+        self.read(|tx| tx.decision(&tx.run(run)?, gate, task))
+    }
+
+    /// Remembers what an interface has shown, for [`decision_as_shown`](Self::decision_as_shown).
+    pub fn mark_shown(&self, run: &RunId, decision: Decision) {
+        lock(&self.shown).insert(run.clone(), decision);
+    }
+
+    /// A [`decision`](Self::decision), unless its subject is not the one that the caller names or,
+    /// failing that, was last shown. With no task named, the task that was shown is meant.
+    pub fn decision_as_shown(
+        &self,
+        run: &RunId,
+        gate: Option<Gate>,
+        task: Option<&TaskId>,
+        named: Option<&str>,
+    ) -> Result<Decision> {
+        let (now, shown) = (
+            self.decision(run, gate, task)?,
+            lock(&self.shown).get(run).cloned(),
+        );
+        let is_same =
+            |it: &Decision| it.gate == now.gate && (task.is_none() || it.task_id == now.task_id);
+        let seen = named
+            .map(str::to_owned)
+            .or(shown.filter(is_same).map(|it| it.subject));
+        seen.map_or(Ok(()), |seen| now.require_seen(&seen))?;
+        Ok(now)
+    }
+
+    /// What a person has to see before they approve `decision`.
+    pub async fn proposal(&self, run: &Run, decision: &Decision) -> Result<Proposal> {
+        let id = &run.id;
+        match (decision.gate, &decision.task_id) {
+            (Gate::Plan, _) => self.plan_proposal(run),
+            (_, Some(task)) => self.read(|tx| {
+                let change = tx.test_changes(id, true)?.remove(task);
+                Ok(Proposal::Task(Box::new(tx.task(id, task)?), change))
+            }),
+            (_, None) => {
+                let diffstat = self
+                    .project
+                    .repo()
+                    .await?
+                    .diffstat(&run.base.tree, &run.tip.tree)
+                    .await?;
+                self.read(|tx| {
+                    let mut changes = tx.test_changes(id, false)?;
+                    let page = if changes.is_empty() {
+                        Page::first(0)
+                    } else {
+                        Page::ALL
+                    };
+                    let done = tx
+                        .tasks_with_status(id, TaskStatus::Done, page)?
+                        .into_iter();
+                    let test_changes = done
+                        .filter_map(|it| changes.remove_entry(&it.card.id))
+                        .collect();
+                    let (counts, spend) = (tx.task_counts(id)?, tx.spend(id)?);
+                    Ok(Proposal::Landing {
+                        counts,
+                        spend,
+                        diffstat,
+                        test_changes,
+                    })
+                })
+            }
+        }
+    }
+
+    fn plan_proposal(&self, run: &Run) -> Result<Proposal> {
+        let (inputs, plan) = self.read(|tx| Ok((tx.inputs(&run.id)?, tx.plan(&run.id)?)))?;
+        let settings = self.project.settings();
+        let config = Config::from_snapshot(&inputs.definitions, &settings.env)?;
+        let rules = rules(&config, inputs.plan)?;
+        let of_cards = plan.tasks.iter().map(|card| rules.of_card(card)).collect();
+        let checks = rules
+            .for_preflight()
+            .and(rules.of_whole_plan(run))
+            .and(of_cards);
+        let setup = rules
+            .worktree()
+            .setup
+            .iter()
+            .map(|command| ("setup", command));
+        let all = setup.chain(checks.iter().map(|it| (&*it.spec.name, &it.spec.command)));
+        let mut seen = std::collections::HashSet::new();
+        let hide = |(label, it): (&str, &String)| {
+            (label.to_owned(), settings.secrets().hide_in_output(it))
+        };
+        Ok(Proposal::Plan {
+            commands: all
+                .filter(|(_, command)| seen.insert(*command))
+                .map(hide)
+                .collect(),
+            default_reviewers: rules
+                .default_reviewers(run.mode)
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
+            plan: Box::new(plan),
+        })
+    }
+
+    /// Approves `shown`, if that is still what waits. A landing takes place before this returns.
+    ///
+    /// After a plan or a task, an automatic run needs [`supervise`](Self::supervise) to go on.
+    pub async fn approve(&self, id: &RunId, shown: &Decision, by: Approver) -> Result<()> {
+        let journal = self.for_a_person()?.journal(id)?;
+        journal.store.write(|tx| {
+            let (run, task) = (tx.run(id)?, shown.task_id.as_ref());
+            let now = tx.decision(&run, Some(shown.gate), task)?;
+            now.require_seen(&shown.subject)?;
+            now.require_authority(by)?;
+            tx.approve(&run, now.gate, now.task_id.as_ref(), by)
+        })?;
+        lock(&self.shown).remove(id);
+        match shown.gate {
+            Gate::Plan => Ok(()),
+            Gate::Task => self.project.memory_writer(&journal).sign_off(shown, by),
+            Gate::Landing => land_on_request(&*self.project.parts(id).await?).await,
+        }
+    }
+}

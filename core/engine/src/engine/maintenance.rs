@@ -1,0 +1,221 @@
+//! Proving the set-up, giving disk space back, and repairing the state.
+
+use std::{
+    collections::BTreeSet,
+    fs::File,
+    path::{Path, PathBuf},
+};
+
+use cohort_checks::SuiteResult;
+use cohort_config::Job;
+use cohort_model::{Card, Mode, Run, RunState};
+
+use super::Engine;
+use crate::{
+    agents::{Assignment, ResolvedAgent},
+    error::{EngineError, Result},
+    ids::{new_id, new_run_id},
+    locks::Guarded,
+    manual::close_if_idle,
+    project::RunParts,
+    store::{Page, Store},
+    supervisor::log_path,
+    system::{children, is_folder},
+};
+
+/// How the project fares in a fresh workspace.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Rehearsal {
+    /// The results of its own checks. It has none if this is empty.
+    pub checks: SuiteResult,
+    /// What a person should know before a run.
+    pub notes: Vec<String>,
+}
+
+/// What a collection removed and left.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Collected {
+    /// Workspaces removed, with their build output and copied files.
+    pub workspaces: usize,
+    /// Workspaces left, because they are in use or hold an open worker's files.
+    pub workspaces_in_use: usize,
+    /// Manual runs that had nothing left to do, and were ended.
+    pub closed_runs: usize,
+    /// Integration branches of landed runs that were deleted.
+    pub branches: usize,
+    /// Refs of landed runs' attempts that were deleted.
+    pub refs: usize,
+    /// Lines of agents' output that were deleted from landed and cancelled runs.
+    pub events: usize,
+    /// Files and folders that backends had kept for sessions which are over.
+    pub session_files: usize,
+}
+
+/// What a repair of the state did.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Repaired {
+    /// Where the damaged database is now. `None` means that the state was sound.
+    pub set_aside: Option<PathBuf>,
+    /// Workspaces removed, once their files were kept.
+    pub workspaces: usize,
+    /// The branches and refs that hold the work of the forgotten runs.
+    pub kept: Vec<String>,
+}
+
+impl Engine {
+    /// Runs the set-up command and the project's checks on HEAD in a clean workspace. It starts no
+    /// agent and records no run.
+    pub async fn rehearse(&self) -> Result<Rehearsal> {
+        let parts = self.unrecorded_run().await?;
+        let notes = parts.preflight.survey().await?;
+        Ok(Rehearsal {
+            checks: parts.preflight.check_base().await?,
+            notes,
+        })
+    }
+
+    /// The agent that `job` is routed to. It starts the backend, and spends no token.
+    pub async fn resolve_agent(&self, job: Job<'_>) -> Result<ResolvedAgent> {
+        let assignment = match job {
+            Job::Task(task_type) => {
+                let (task_type, id) = (task_type.map(str::to_owned), new_id(|id| Ok(Some(id)))?);
+                Assignment::worker(
+                    &Card {
+                        task_type,
+                        ..Card::new(id, "")
+                    },
+                    &[],
+                )
+            }
+            Job::Reviewer(id) => Assignment::Reviewer(id.parse()?),
+            Job::Planner => Assignment::Planner,
+        };
+        let (project, settings) = (&self.project, self.project.settings());
+        let host = project
+            .workspaces(settings.clone())
+            .await?
+            .sandboxes()?
+            .host(assignment.role().access());
+        project
+            .backends
+            .resolve(&assignment, &settings, host, false)
+            .await
+    }
+
+    async fn unrecorded_run(&self) -> Result<std::sync::Arc<RunParts>> {
+        let (head, config) = (self.project.repo().await?.head().await?, self.config());
+        let run = Run::new(
+            new_run_id(self.now()),
+            Mode::Automatic,
+            head.branch,
+            head.commit,
+            &config.orchestrator,
+            self.now(),
+        );
+        let store = Store::in_memory(&self.project.clock)?;
+        store.write(|tx| tx.insert_run(&run, &config))?;
+        self.project.parts_in(store, &run.id).await
+    }
+
+    /// Removes idle workspaces, having kept any work in them under `refs/cohort/`. It ends idle
+    /// manual runs, and removes the integration branches of runs that have landed. With `prune`,
+    /// those runs' attempts and their agents' output go too. When no worker is open, so do the
+    /// backends' session files.
+    pub async fn collect_garbage(&self, prune: bool) -> Result<Collected> {
+        let (project, mut collected) = (self.for_a_person()?, Collected::default());
+        let workspaces = project.workspaces(project.settings()).await?;
+        let Some(store) = project.recovered_store()? else {
+            return Ok(collected);
+        };
+        // Listed first: a file that is here now belongs to no session that starts later.
+        let (scratch, repo) = (
+            Vec::from_iter(children(&workspaces.pools.scratch())),
+            &workspaces.repo,
+        );
+        (collected.workspaces, collected.workspaces_in_use) =
+            workspaces.remove_idle(&store).await?;
+        let mut has_sessions = collected.workspaces_in_use > 0;
+        for run in self.runs(Page::ALL)? {
+            collected.closed_runs +=
+                usize::from(store.write(|tx| close_if_idle(tx, &tx.run(&run.id)?, 0))?);
+            let (run, workers) = (self.run(Some(&run.id))?, self.worker_counts(&run.id)?);
+            has_sessions |=
+                self.is_supervised(&run.id) || workers.iter().any(|(it, _)| !it.has_ended());
+            if prune && matches!(run.state, RunState::Landed | RunState::Cancelled) {
+                collected.events += store.write(|tx| tx.prune_events(&run.id))?;
+            }
+            if run.state != RunState::Landed {
+                continue;
+            }
+            cohort_git::remove_all(&log_path(project, &run.id))?;
+            // A branch that a person has committed to or checked out is theirs now.
+            let name = run.integration_branch();
+            if repo.branch(&name).await?.as_ref() == Some(&run.tip) {
+                collected.branches +=
+                    usize::from(repo.delete_branch(&name, &run.tip.id).await.is_ok());
+            }
+            for kind in ["work", "attempts"].into_iter().filter(|_| prune) {
+                let kept = repo.kept(&format!("{kind}/{}/", run.id)).await?;
+                collected.refs += kept.len();
+                repo.forget(&Vec::from_iter(kept.into_iter().map(|(name, _)| name)))
+                    .await?;
+            }
+        }
+        if !has_sessions {
+            collected.session_files = scratch.iter().filter(|it| remove_unless_locked(it)).count();
+            (collected.events > 0)
+                .then(|| store.compact())
+                .transpose()?;
+        }
+        Ok(collected)
+    }
+
+    /// Fails if the project's state is damaged.
+    pub fn check_state(&self) -> Result<()> {
+        self.project
+            .existing_store()?
+            .map_or(Ok(()), |store| store.check())
+    }
+
+    /// Sets a damaged database aside, so that new runs can start. Every workspace's files are kept
+    /// under `refs/cohort/`.
+    pub async fn repair_state(&self) -> Result<Repaired> {
+        let project = self.for_a_person()?;
+        let Err(EngineError::Damaged(_)) = self.check_state() else {
+            return self.check_state().map(|()| Repaired::default());
+        };
+        let alone = project.locks.take(Guarded::Migration).await?;
+        let set_aside = Some(Store::set_aside(&project.layout, self.now())?);
+        drop(alone);
+        let all = project.workspaces(project.settings()).await?;
+        let (workspaces, _) = all.remove_idle(&*project.store()?).await?;
+        let mut kept = BTreeSet::new();
+        for kind in ["work/", "leftovers/"] {
+            for (name, _) in all.repo.kept(kind).await? {
+                let branch = format!(
+                    "cohort/integration/{}",
+                    name.split('/').nth(1).unwrap_or_default()
+                );
+                if !kept.contains(&branch) && all.repo.branch(&branch).await?.is_some() {
+                    kept.insert(branch);
+                }
+                kept.insert(format!("refs/cohort/{name}"));
+            }
+        }
+        Ok(Repaired {
+            set_aside,
+            workspaces,
+            kept: Vec::from_iter(kept),
+        })
+    }
+}
+
+/// A server that is still up holds a lock on its folder, and a lock file only works where it is.
+fn remove_unless_locked(path: &Path) -> bool {
+    let folder = is_folder(path).then(|| File::open(path));
+    let is_free = match &folder {
+        Some(folder) => folder.as_ref().is_ok_and(|it| it.try_lock().is_ok()),
+        None => path.extension().is_none_or(|it| it != "lock"),
+    };
+    is_free && cohort_git::remove_all(path).is_ok()
+}

@@ -1,0 +1,182 @@
+//! The points at which a run waits for a person.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Denial, Hint, Mode, Plan, Run, RunState, Spend, Task, TaskCounts, TaskId, TestChange,
+    stands_for,
+};
+
+/// A point at which a run waits for a person.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Gate {
+    /// Before any worker starts.
+    Plan,
+    /// Before a task that weakens its own checks is merged.
+    Task,
+    /// Before the user's branch moves.
+    Landing,
+}
+
+/// How an approval was given.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Approver {
+    /// By a person at a terminal.
+    Terminal,
+    /// By a person whom the MCP host asked.
+    Elicitation,
+    /// In the browser page.
+    Browser,
+    /// By an MCP host that cannot ask a person.
+    Host,
+    /// By `cohort approve` with no terminal.
+    Script,
+    /// By `--yes`.
+    Flag,
+}
+
+/// Something that waits for approval. An approval is for this subject and no other.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Decision {
+    /// Which gate.
+    pub gate: Gate,
+    /// The plan's id, or the commit.
+    pub subject: String,
+    /// The held task.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub task_id: Option<TaskId>,
+}
+
+/// What a person has to see before they decide.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Proposal {
+    /// A plan.
+    Plan {
+        /// The plan, with every task.
+        plan: Box<Plan>,
+        /// Every command that the run would run outside an agent, as a label and the command.
+        commands: Vec<(String, String)>,
+        /// The reviewers of a card that names none.
+        default_reviewers: Vec<String>,
+    },
+    /// A task, and what its commit does to the protected tests.
+    Task(Box<Task>, Option<TestChange>),
+    /// The integrated work.
+    Landing {
+        /// How many tasks are done, and how many there are.
+        counts: TaskCounts,
+        /// What the run has used.
+        spend: Spend,
+        /// Git's summary of the change.
+        diffstat: String,
+        /// What the done tasks do to the protected tests.
+        test_changes: Vec<(TaskId, TestChange)>,
+    },
+}
+
+impl Decision {
+    /// What waits at `gate`, or at the first gate that is closed, or why nothing does. `changes`
+    /// are the live tasks that change the protected tests.
+    pub fn waiting(
+        run: &Run,
+        changes: &[(Task, TestChange)],
+        gate: Option<Gate>,
+        task: Option<&TaskId>,
+    ) -> Result<Self, Denial> {
+        let asked = gate.or(task.map(|_| Gate::Task));
+        let at = |gate, subject: &str, task_id| {
+            let subject = subject.to_owned();
+            asked.is_none_or(|asked| asked == gate).then_some(Self {
+                gate,
+                subject,
+                task_id,
+            })
+        };
+        let is_manual = run.mode == Mode::Manual;
+        // A manual run has no hold of its own: its merge is simply refused.
+        let takes_any = is_manual && (gate.is_some() || !run.has_unlanded_work());
+        let is_waiting = |(live, change): &&(Task, TestChange)| {
+            let is_meant = task.map_or(live.is_held() || takes_any, |id| *id == live.card.id);
+            is_meant && change.needs_sign_off() && run.state != RunState::Cancelled
+        };
+        let can_land = match run.state {
+            RunState::AwaitingLandingApproval | RunState::Finished | RunState::Failed(_) => true,
+            // These runs can still go on, so landing a part of one has to be asked for by name.
+            RunState::Held | RunState::Parked(_) => gate.is_some(),
+            RunState::Running => is_manual,
+            _ => false,
+        };
+        let plan = (run.plan_id.as_ref())
+            .filter(|_| run.state == RunState::AwaitingPlanApproval)
+            .and_then(|plan| at(Gate::Plan, plan, None));
+        let held = changes.iter().find(is_waiting).and_then(|(live, change)| {
+            at(
+                Gate::Task,
+                change.commit.as_str(),
+                Some(live.card.id.clone()),
+            )
+        });
+        let landing = at(Gate::Landing, run.tip.id.as_str(), None)
+            .filter(|_| can_land && run.has_unlanded_work());
+        plan.or(held).or(landing).ok_or_else(|| {
+            let (why, hint) = match run.state {
+                RunState::Cancelled => ("the run was cancelled".to_owned(), None),
+                _ if is_manual => {
+                    let why = "no plan waits, and no integrated work";
+                    (why.to_owned(), Some(Hint::Integrate))
+                }
+                ref state => (
+                    format!("the run is {}", state.name()),
+                    Some(Hint::SeeStatus),
+                ),
+            };
+            Denial::new(format!("there is nothing to approve: {why}"), hint)
+        })
+    }
+
+    /// Succeeds if `seen`, in full or in short, names what waits.
+    pub fn require_seen(&self, seen: &str) -> Result<(), Denial> {
+        let Self { gate, subject, .. } = self;
+        let cause =
+            format!("{gate} has changed since it was shown: it is now {subject}, not {seen}");
+        (stands_for(seen, subject).then_some(())).ok_or(Denial::new(cause, Hint::LookAgain))
+    }
+
+    /// Succeeds if `by` may give this approval.
+    pub fn require_authority(&self, by: Approver) -> Result<(), Denial> {
+        use Approver::{Browser, Elicitation, Terminal};
+        match &self.task_id {
+            Some(id) if !matches!(by, Terminal | Elicitation | Browser) => Err(Denial::new(
+                format!(
+                    "task {id} changes the checks that judge it, so only a person can approve it"
+                ),
+                Hint::ApproveInPerson(id.clone()),
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Gate {
+    /// The gate as the `approve` tool spells it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Plan => "plan",
+            Self::Task => "task",
+            Self::Landing => "landing",
+        }
+    }
+}
+
+impl fmt::Display for Gate {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "the {}", self.as_str())
+    }
+}

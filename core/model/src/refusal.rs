@@ -1,0 +1,168 @@
+//! Why work was not let through.
+
+use std::fmt::Write;
+
+use cohort_checks::SuiteResult;
+use cohort_review::{Review, ReviewerId};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Hint,
+    text::{fenced, list},
+};
+
+/// A reason to refuse a worker's commit.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
+pub enum Refusal {
+    /// The agent's turn ended in an error.
+    #[error("the agent's turn failed: {0}")]
+    AgentFailed(String),
+    /// It changes nothing.
+    #[error("the change is empty: no file was changed")]
+    Empty,
+    /// It changes files that its card does not own.
+    #[error(
+        "changed files outside the task's fileOwnership: {}. Undo those changes, or widen the \
+         ownership",
+        list(.0)
+    )]
+    OutOfScope(Vec<String>),
+    /// It writes the values of these variables into files.
+    #[error(
+        "the change holds the secret value of {}. Read it from the environment instead",
+        list(.0)
+    )]
+    Secret(Vec<String>),
+    /// It edits a submodule.
+    #[error("{0}")]
+    Submodule(String),
+    /// Conflict markers are still in these files.
+    #[error("conflict markers are left in {}", list(.0))]
+    Unresolved(Vec<String>),
+    /// No check would judge it.
+    #[error("no check would judge this work")]
+    Unjudged,
+    /// Checks fail on it.
+    #[error("checks failed: {}", list(&.0.failed))]
+    Checks(SuiteResult),
+    /// Checks fail once it is merged with the work that is already integrated.
+    #[error("checks failed once it was merged with other tasks' work: {}", list(&.0.failed))]
+    IntegrationChecks(SuiteResult),
+    /// It conflicts with work that is already integrated.
+    #[error("merge conflict with other tasks' work in {}", list(.0))]
+    Conflict(Vec<String>),
+    /// The commit that would be merged is not one that passed.
+    #[error("its current files have not passed verification; an edit voids an earlier pass")]
+    Unverified,
+    /// Another worker has taken over its task.
+    #[error("a newer worker has taken over the task")]
+    Superseded,
+    /// These verdicts stand against it.
+    #[error(
+        "{}. That stands until the same reviewer records a pass",
+        list(.0.iter().map(objection))
+    )]
+    Objections(Vec<Review>),
+    /// These reviewers have not passed this commit.
+    #[error("this commit has no pass from the reviewer {}", list(.0))]
+    Unreviewed(Vec<ReviewerId>),
+    /// It weakens the checks that judge it, and nobody has signed that off.
+    #[error(
+        "held, because it changes the checks that judge it: {}. It needs a pass from the testing \
+         reviewer, or a person's approval",
+        .0.join("; ")
+    )]
+    #[serde(rename = "changes_judges")]
+    ChangesTests(Vec<String>),
+}
+
+impl Refusal {
+    /// The reason with everything that an agent needs to mend it.
+    pub fn evidence(&self) -> String {
+        let mut text = self.to_string();
+        match self {
+            Self::Checks(suite) | Self::IntegrationChecks(suite) => text += &failures(suite),
+            Self::Objections(reviews) => {
+                for review in reviews {
+                    let _ = write!(
+                        text,
+                        "\n\n### From the {} reviewer\n{}",
+                        review.reviewer_id,
+                        review.opinion.summary().unwrap_or_default()
+                    );
+                    text.extend(
+                        review
+                            .opinion
+                            .findings()
+                            .iter()
+                            .map(|finding| format!("\n- {finding}")),
+                    );
+                }
+            }
+            _ => {}
+        }
+        text
+    }
+
+    /// What a caller who schedules by hand should do about it.
+    pub fn hint(&self) -> Option<Hint> {
+        match self {
+            Self::Unjudged => Some(Hint::GiveChecks),
+            Self::Unverified => Some(Hint::VerifyWorker),
+            Self::Superseded => Some(Hint::FinalizeWorker),
+            Self::Unreviewed(_) | Self::ChangesTests(_) => Some(Hint::RecordVerdict),
+            _ => None,
+        }
+    }
+
+    /// Whether the repair has to start from the newest tip.
+    pub fn comes_from_merging(&self) -> bool {
+        matches!(self, Self::Conflict(_) | Self::IntegrationChecks(_))
+    }
+
+    /// The files that conflict, if that is the reason.
+    pub fn conflict_files(&self) -> &[String] {
+        match self {
+            Self::Conflict(files) => files,
+            _ => &[],
+        }
+    }
+}
+
+/// How each failed check ended, with the end of its output.
+pub fn failures(suite: &SuiteResult) -> String {
+    let failed = suite.checks.iter().filter(|check| !check.passed);
+    failed
+        .map(|check| {
+            let ending = match check.exit_code {
+                _ if check.timed_out => "timed out".to_owned(),
+                Some(0) => "changed tracked files".to_owned(),
+                Some(code) => format!("exited with {code}"),
+                None => "was ended by a signal".to_owned(),
+            };
+            match check.output_excerpt.trim() {
+                "" => format!("\n\n{} {ending}, with no output.", check.name),
+                output => format!(
+                    "\n\n{} {ending}. Its output ends:\n{}",
+                    check.name,
+                    fenced(output)
+                ),
+            }
+        })
+        .collect()
+}
+
+fn objection(review: &Review) -> String {
+    let first = review
+        .opinion
+        .findings()
+        .first()
+        .map(|finding| crate::text::head(&finding.note, 200));
+    format!(
+        "the {} reviewer said {} ({})",
+        review.reviewer_id,
+        review.opinion.verdict(),
+        first.unwrap_or_default()
+    )
+}

@@ -1,0 +1,378 @@
+//! A run: one objective on its way from a base commit to the user's branch, and the one table of
+//! its moves.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cohort_config::{Budget as Caps, CheckSpec, HumanGates, Orchestrator};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Commit, CommitId, Denial, Hint, RunId, TestChange, TreeId};
+
+/// The record of a run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Run {
+    /// Unique in the project.
+    pub id: RunId,
+    /// Who schedules it.
+    pub mode: Mode,
+    /// Where it stands. Only [`apply`](Self::apply) moves it.
+    pub state: RunState,
+    /// What it is for.
+    pub objective: Option<String>,
+    /// The branch that it started from and lands on. `None` is a detached HEAD.
+    pub base_branch: Option<String>,
+    /// The commit that it started from.
+    pub base: Commit,
+    /// The base with every integrated task. The integration branch follows this.
+    pub tip: Commit,
+    /// How it was asked to treat the gates.
+    pub options: RunOptions,
+    /// What it may spend, as last read for this run.
+    pub caps: Caps,
+    /// Where it waits for a person, as last read for this run.
+    pub gates: HumanGates,
+    /// Counts the changes of its config, so that a supervisor notices one.
+    pub config_version: u32,
+    /// Stands for the plan as it is now. An approval of the plan binds to it.
+    pub plan_id: Option<String>,
+    /// Its latest landing.
+    pub landed: Option<Landed>,
+    /// How often it has been replanned.
+    pub replans: u32,
+    /// The backends and models that preflight found it will use, a line each.
+    pub agents: Vec<String>,
+    /// What preflight found that a person should know.
+    pub notes: Vec<String>,
+    /// When it was made.
+    pub created_at: u64,
+    /// When its state last changed.
+    pub updated_at: u64,
+    /// Stands for the request that made it, so that a repeated request finds it.
+    pub request: Option<String>,
+    /// Where Cohort last put the integration branch.
+    pub branch_at: Option<CommitId>,
+    /// Whether its agents, set-up and base have been proven.
+    pub passed_preflight: bool,
+    /// Digests of the commands that failed on the base. A command itself may hold a key.
+    pub red_on_base: BTreeSet<String>,
+    /// The suites that some card names as its own.
+    pub claimed_suites: BTreeSet<String>,
+    /// The plan for which the base has been checked.
+    pub baselined_plan: Option<String>,
+    /// The plan that was approved, or that needed no approval when work began.
+    pub approved_plan: Option<String>,
+    /// The tip whose landing was approved.
+    pub approved_landing: Option<CommitId>,
+    /// The checked commit that the last landing set out to put on the user's branch.
+    pub candidate: Option<CommitId>,
+    /// A branch that the next landing was asked to go to, in place of the base branch.
+    pub landing_branch: Option<String>,
+    /// The commands that verified integrated work which has not landed yet.
+    pub verify_commands: Vec<CheckSpec>,
+    /// Tests that were rewritten with no sign-off, each with the tree that has its old version.
+    pub rewritten_tests: BTreeMap<String, TreeId>,
+}
+
+/// Who schedules a run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    /// Cohort does.
+    Automatic,
+    /// The caller does, one tool call at a time.
+    Manual,
+}
+
+/// Where a run stands.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "state", content = "reason", rename_all = "snake_case")]
+pub enum RunState {
+    /// The planner is at work.
+    Planning,
+    /// Backends, set-up and the base are being checked.
+    Preflight,
+    /// Preflight found this problem, and no worker has started.
+    Rejected(String),
+    /// A person has to approve the plan.
+    AwaitingPlanApproval,
+    /// Tasks are being worked on.
+    Running,
+    /// Nothing can go on until a person looks at a held task.
+    Held,
+    /// A person has to approve the landing.
+    AwaitingLandingApproval,
+    /// A person paused it.
+    Paused,
+    /// No agent may run, for this reason: the budget, a quota or the disk.
+    Parked(String),
+    /// Every task is integrated and checked, and it was asked not to land.
+    Finished,
+    /// Every task is on the user's branch.
+    Landed,
+    /// A task, the planner or the landing failed.
+    Failed(String),
+    /// A person ended it for good.
+    Cancelled,
+}
+
+/// How a run treats the two human gates.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunOptions {
+    /// Approve the plan and the landing without asking. It never releases a held task.
+    pub yes: bool,
+    /// Stop on the integration branch.
+    pub no_land: bool,
+}
+
+/// A landing that took place.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Landed {
+    /// The integration tip that landed.
+    pub tip: CommitId,
+    /// Where the user's branch stood afterwards: the tip, or its merge with a base that had moved.
+    pub commit: CommitId,
+    /// When the branch moved.
+    pub at: u64,
+}
+
+/// Something that happens to a run.
+#[derive(Debug, Clone, PartialEq)]
+pub enum RunMove {
+    /// Its supervisor takes it to this state. A pause, park or cancel that came first stands.
+    Settle(RunState),
+    /// A landing that a person asked for leaves it in this state.
+    LandOnRequest(RunState),
+    /// A person pauses it.
+    Pause,
+    /// It goes on with whatever is next.
+    Resume,
+    /// A held task was released.
+    Wake,
+    /// Its plan is approved.
+    ApprovePlan,
+    /// Its plan or its definitions changed before work began, so preflight comes again.
+    Revise,
+    /// Cohort takes the scheduling over from the caller.
+    TakeOver,
+    /// A manual run with nothing left to do is over.
+    Close,
+    /// A person ends it for good.
+    Cancel,
+}
+
+impl Run {
+    /// A run from `base`, which is where `base_branch` stands.
+    pub fn new(
+        id: RunId,
+        mode: Mode,
+        base_branch: Option<String>,
+        base: Commit,
+        config: &Orchestrator,
+        now: u64,
+    ) -> Self {
+        Self {
+            id,
+            mode,
+            state: match mode {
+                Mode::Automatic => RunState::Planning,
+                Mode::Manual => RunState::Running,
+            },
+            objective: None,
+            base_branch,
+            tip: base.clone(),
+            base,
+            options: RunOptions::default(),
+            caps: config.budget.clone(),
+            gates: config.human_gates.clone(),
+            config_version: 0,
+            plan_id: None,
+            landed: None,
+            replans: 0,
+            agents: Vec::new(),
+            notes: Vec::new(),
+            red_on_base: BTreeSet::new(),
+            created_at: now,
+            updated_at: now,
+            request: None,
+            branch_at: None,
+            passed_preflight: false,
+            claimed_suites: BTreeSet::new(),
+            baselined_plan: None,
+            approved_plan: None,
+            approved_landing: None,
+            candidate: None,
+            landing_branch: None,
+            verify_commands: Vec::new(),
+            rewritten_tests: BTreeMap::new(),
+        }
+    }
+
+    /// Makes a move. One that has nothing to act on changes nothing.
+    pub fn apply(&mut self, what: RunMove) -> Result<(), Denial> {
+        use RunState::*;
+        let (id, is_automatic) = (&self.id, self.mode == Mode::Automatic);
+        self.state = match (&self.state, what) {
+            (Cancelled, RunMove::Resume) => {
+                let cause = format!(
+                    "{id} was cancelled and cannot go on. Its work is kept under refs/cohort/"
+                );
+                return Err(Denial::new(cause, Hint::StartRun));
+            }
+            (Landed, RunMove::Cancel) => {
+                let cause = format!("{id} has already landed, so there is nothing to cancel");
+                return Err(Denial::new(cause, None));
+            }
+            (AwaitingPlanApproval | Rejected(_), RunMove::Revise) if self.is_revisable() => {
+                self.passed_preflight = false;
+                Preflight
+            }
+            (state, RunMove::Revise) => {
+                let cause = "the plan can be replaced only before work starts, and the run is";
+                return Err(Denial::new(format!("{cause} {}", state.name()), None));
+            }
+            // The branch has moved, whatever was asked for meanwhile.
+            (_, RunMove::LandOnRequest(Landed)) if is_automatic => Landed,
+            (Landed | Cancelled, _) => return Ok(()),
+            (Planning | Preflight | Running, RunMove::Settle(state)) => state,
+            (AwaitingLandingApproval | Finished | Failed(_), RunMove::LandOnRequest(state))
+                if is_automatic =>
+            {
+                state
+            }
+            (Planning | Preflight | Running | Parked(_), RunMove::Pause) => Paused,
+            (_, RunMove::Resume) if !is_automatic && self.awaits_plan_approval() => {
+                AwaitingPlanApproval
+            }
+            (_, RunMove::Resume) if is_automatic && self.plan_id.is_none() => Planning,
+            (_, RunMove::Resume) if is_automatic && !self.passed_preflight => Preflight,
+            (_, RunMove::Resume) | (Held, RunMove::Wake) => Running,
+            (AwaitingPlanApproval | Preflight | Running, RunMove::ApprovePlan) => {
+                self.approved_plan.clone_from(&self.plan_id);
+                Running
+            }
+            (_, RunMove::TakeOver) if !is_automatic => {
+                self.mode = Mode::Automatic;
+                Preflight
+            }
+            (Running, RunMove::Close) if !is_automatic && self.has_landed() => Landed,
+            (Running, RunMove::Close) if !is_automatic => Finished,
+            (_, RunMove::Cancel) => Cancelled,
+            _ => return Ok(()),
+        };
+        Ok(())
+    }
+
+    /// Whether its plan and definitions can still change: Cohort schedules it, and has not begun.
+    pub fn is_revisable(&self) -> bool {
+        self.mode == Mode::Automatic && self.branch_at.is_none()
+    }
+
+    /// Whether no task may start until a person approves the plan as it now stands.
+    pub fn awaits_plan_approval(&self) -> bool {
+        self.gates.plan_approval && self.plan_id != self.approved_plan
+    }
+
+    /// Whether the tip may not land until a person approves it.
+    pub fn awaits_landing_approval(&self) -> bool {
+        self.gates.pre_merge && self.approved_landing.as_ref() != Some(&self.tip.id)
+    }
+
+    /// Takes note of a merged change to the protected tests, which was made on the tree `before`.
+    pub fn note_test_change(&mut self, change: &TestChange, before: &TreeId) {
+        if change.base_tests_pass == Some(false) {
+            // Someone has signed off that the old tests no longer hold.
+            self.rewritten_tests.clear();
+        } else if change.concerns.is_empty() {
+            for path in change.rewritten.iter().cloned() {
+                self.rewritten_tests.entry(path).or_insert(before.clone());
+            }
+        }
+    }
+
+    /// The branch that holds its integrated work.
+    pub fn integration_branch(&self) -> String {
+        format!("cohort/integration/{}", self.id)
+    }
+
+    /// The branch that its next landing moves. `None` is a detached HEAD.
+    pub fn landing_branch(&self) -> Option<&str> {
+        self.landing_branch
+            .as_deref()
+            .or(self.base_branch.as_deref())
+    }
+
+    /// What people call the target of its next landing: a branch, or `HEAD`.
+    pub fn landing_name(&self) -> &str {
+        self.landing_branch().unwrap_or("HEAD")
+    }
+
+    /// Whether it has integrated work that has not landed.
+    pub fn has_unlanded_work(&self) -> bool {
+        self.tip != self.base
+            && self
+                .landed
+                .as_ref()
+                .is_none_or(|landed| landed.tip != self.tip.id)
+    }
+
+    /// Whether it has landed everything that it has integrated, and that is something.
+    pub fn has_landed(&self) -> bool {
+        self.landed.is_some() && !self.has_unlanded_work()
+    }
+}
+
+impl RunState {
+    /// The state as `--json` and the tools spell it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Planning => "planning",
+            Self::Preflight => "preflight",
+            Self::Rejected(_) => "rejected",
+            Self::AwaitingPlanApproval => "awaiting_plan_approval",
+            Self::Running => "running",
+            Self::Held => "held",
+            Self::AwaitingLandingApproval => "awaiting_landing_approval",
+            Self::Paused => "paused",
+            Self::Parked(_) => "parked",
+            Self::Finished => "finished",
+            Self::Landed => "landed",
+            Self::Failed(_) => "failed",
+            Self::Cancelled => "cancelled",
+        }
+    }
+
+    /// Why the run is in this state, where that needs saying.
+    pub fn reason(&self) -> Option<&str> {
+        match self {
+            Self::Rejected(reason) | Self::Parked(reason) | Self::Failed(reason) => Some(reason),
+            _ => None,
+        }
+    }
+
+    /// Whether a supervisor has work to do.
+    pub fn is_active(&self) -> bool {
+        matches!(self, Self::Planning | Self::Preflight | Self::Running)
+    }
+
+    /// Whether the run has reached an outcome, good or bad.
+    pub fn has_ended(&self) -> bool {
+        matches!(
+            self,
+            Self::Rejected(_) | Self::Finished | Self::Landed | Self::Failed(_) | Self::Cancelled
+        )
+    }
+
+    /// Whether even checks and merges must stop.
+    pub fn stops_everything(&self) -> bool {
+        matches!(self, Self::Paused | Self::Cancelled)
+    }
+
+    /// Whether agents must stop.
+    pub fn stops_agents(&self) -> bool {
+        self.stops_everything() || matches!(self, Self::Parked(_))
+    }
+}

@@ -1,0 +1,235 @@
+//! A card on a run's board, and the one table of its moves.
+
+use std::fmt;
+
+use cohort_worker::FailureKind;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    AttemptState, BatchId, Card, Commit, CommitId, Denial, Ending, Mode, RunId, Stage, TaskId,
+    Worker, WorkerId,
+};
+
+/// The record of a task.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Task {
+    /// What to do.
+    pub card: Card,
+    /// Where it stands. Only [`move_to`](Self::move_to) changes it.
+    pub state: TaskState,
+    /// Its newest worker.
+    pub worker: Option<WorkerId>,
+    /// How many turns its workers have finished.
+    pub attempts: u32,
+    /// Its agent's latest closing message.
+    pub summary: String,
+    /// What its next worker starts from.
+    pub kept: Option<Kept>,
+    /// The batch that last handed it out.
+    pub batch: Option<BatchId>,
+    /// When it was added.
+    pub created_at: u64,
+    /// When its state last changed.
+    pub updated_at: u64,
+}
+
+/// Work that was not merged.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Kept {
+    /// The commit that the work built on.
+    pub start: Commit,
+    /// The work, as one commit.
+    pub work: Commit,
+    /// Why it was not merged.
+    pub feedback: String,
+}
+
+/// Where a task stands. The texts say why.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskState {
+    /// Not started.
+    Pending,
+    /// Handed out.
+    Assigned,
+    /// With an agent, a check, a reviewer or the merge queue.
+    Running,
+    /// Waiting for a person's or a reviewer's word.
+    Held(String),
+    /// Behind a dependency that failed or is held.
+    Blocked(String),
+    /// On the integration branch as this commit.
+    Done(CommitId),
+    /// Failed in a way that a new plan might get round.
+    Replannable(String),
+    /// Given up on.
+    Failed(String),
+    /// Failed, and a new plan put other tasks in its place.
+    Replaced(String),
+}
+
+/// A task's state as `--json` and the tools spell it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum TaskStatus {
+    /// Not started.
+    Pending,
+    /// Handed out.
+    Assigned,
+    /// With an agent, a check, a reviewer or the merge queue.
+    Running,
+    /// Integrated.
+    Done,
+    /// Given up on.
+    Failed,
+    /// Stopped by a dependency that failed, or by a hold.
+    Blocked,
+    /// Failed, and a new plan put other tasks in its place.
+    Replaced,
+}
+
+/// How many of a run's tasks have each status.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct TaskCounts {
+    /// All of them.
+    pub total: usize,
+    /// Not started.
+    pub pending: usize,
+    /// Assigned or running.
+    pub active: usize,
+    /// Integrated.
+    pub done: usize,
+    /// Given up on.
+    pub failed: usize,
+    /// Held, or behind a failed dependency.
+    pub blocked: usize,
+    /// Replaced by a new plan, and so not in the total.
+    #[serde(skip)]
+    pub replaced: usize,
+}
+
+/// Tasks of a manual run that were handed out together.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Batch {
+    /// Unique in the project.
+    pub id: BatchId,
+    /// The run that they belong to.
+    pub run: RunId,
+    /// The tasks, in the order of their ids.
+    pub tasks: Vec<TaskId>,
+    /// Whether the last integration refused some of them.
+    pub was_refused: bool,
+}
+
+impl Task {
+    /// A pending task.
+    pub fn new(card: Card, now: u64) -> Self {
+        Self {
+            card,
+            state: TaskState::Pending,
+            worker: None,
+            attempts: 0,
+            summary: String::new(),
+            kept: None,
+            batch: None,
+            created_at: now,
+            updated_at: now,
+        }
+    }
+
+    /// Moves to `next` if the table allows it, and otherwise changes nothing.
+    pub fn move_to(&mut self, next: TaskState) -> Result<(), Denial> {
+        use TaskState::*;
+        let is_allowed = match (&self.state, &next) {
+            (Replaced(_), _) => next == Pending,
+            // A manual run's caller may work on a finished task again.
+            (Done(_), _) => next == Assigned || next == self.state,
+            (_, Pending | Assigned | Failed(_) | Done(_)) => true,
+            (Assigned | Running | Held(_), Running | Held(_) | Replannable(_)) => true,
+            (Pending, Blocked(_)) | (Replannable(_), Replaced(_)) => true,
+            _ => false,
+        };
+        if !is_allowed {
+            let (id, from, to) = (&self.card.id, self.status(), next.status());
+            let cause = format!("task {id} is {from}, and cannot become {to}");
+            return Err(Denial::new(cause, None));
+        }
+        self.state = next;
+        Ok(())
+    }
+
+    /// The state that follows from its current worker's, if that calls for one. An ended worker's
+    /// commit is kept for a retry.
+    pub fn follow(&mut self, worker: &Worker) -> Option<TaskState> {
+        let (attempt, is_automatic) = (&worker.attempt, worker.mode == Mode::Automatic);
+        Some(match &attempt.state {
+            AttemptState::Working(Stage::Running, _) if is_automatic => TaskState::Running,
+            AttemptState::Merged(commit) => TaskState::Done(commit.clone()),
+            AttemptState::Ended(ending, failure, feedback) => {
+                self.kept = attempt.commit.clone().map(|work| Kept {
+                    start: attempt.base.commit.clone(),
+                    work,
+                    feedback: feedback.clone(),
+                });
+                let is_bad_work =
+                    *ending != Ending::Aborted && failure.classification == FailureKind::Logic;
+                match is_automatic && is_bad_work {
+                    true => TaskState::Replannable(failure.message.clone()),
+                    false => TaskState::Failed(failure.message.clone()),
+                }
+            }
+            AttemptState::Discarded => {
+                self.kept = None;
+                TaskState::Failed("its worker was discarded".to_owned())
+            }
+            _ => return None,
+        })
+    }
+
+    /// Its state without the data.
+    pub fn status(&self) -> TaskStatus {
+        self.state.status()
+    }
+
+    /// Why it is failed, blocked or replaced.
+    pub fn reason(&self) -> Option<&str> {
+        use TaskState::*;
+        match &self.state {
+            Held(why) | Blocked(why) | Replannable(why) | Failed(why) | Replaced(why) => Some(why),
+            Pending | Assigned | Running | Done(_) => None,
+        }
+    }
+
+    /// Whether it is blocked by a hold of its own, and not by a dependency.
+    pub fn is_held(&self) -> bool {
+        matches!(self.state, TaskState::Held(_))
+    }
+
+    /// Whether it keeps other tasks off its files.
+    pub fn is_live(&self) -> bool {
+        self.is_held() || matches!(self.state, TaskState::Assigned | TaskState::Running)
+    }
+}
+
+impl TaskState {
+    /// The state without its data.
+    pub fn status(&self) -> TaskStatus {
+        match self {
+            Self::Pending => TaskStatus::Pending,
+            Self::Assigned => TaskStatus::Assigned,
+            Self::Running => TaskStatus::Running,
+            Self::Held(_) | Self::Blocked(_) => TaskStatus::Blocked,
+            Self::Done(_) => TaskStatus::Done,
+            Self::Replannable(_) | Self::Failed(_) => TaskStatus::Failed,
+            Self::Replaced(_) => TaskStatus::Replaced,
+        }
+    }
+}
+
+impl fmt::Display for TaskStatus {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}

@@ -1,0 +1,183 @@
+//! What a person sees before they approve a plan, a held task or a landing.
+
+use cohort_model::{Budget, Card, Decision, Proposal, Run, TaskId, TestChange};
+
+use crate::{
+    Line, Tone,
+    line::{rest, section},
+    overview::cost,
+    text::{caption, counted, gist, hanging, joined, middle, printable, title},
+};
+
+/// How many of a plan's tasks are shown. Its commands are all shown, however many.
+const SHOWN_CARDS: usize = 100;
+/// The most text under one heading of a question, which a host shows in a dialog.
+const SECTION_BYTES: usize = 10_000;
+
+/// The proposal in sections, for the terminal and the page. The first heading names the subject.
+pub fn lines(run: &Run, decision: &Decision, proposal: &Proposal) -> Vec<Line> {
+    let (subject, branch) = (&decision.subject, run.landing_name());
+    let item = |text: String| Line::plain(format!("  {}", hanging(&text, 6)));
+    let warning = |text| Line::new(Tone::Warning, item(text).text);
+    match proposal {
+        Proposal::Plan {
+            plan,
+            commands,
+            default_reviewers,
+        } => {
+            let objective = run.objective.iter();
+            let objective = objective.map(|it| item(format!("Objective: {}", gist(it))));
+            let cards = plan.tasks.iter().take(SHOWN_CARDS).flat_map(|card| {
+                let name = item(format!("{}: {}", card.id, caption(title(card))));
+                let facts = facts(card, default_reviewers, ["any file", "nobody"]).join("; ");
+                [
+                    name,
+                    Line::new(Tone::Quiet, format!("      {}", hanging(&facts, 6))),
+                ]
+            });
+            let cards = objective
+                .chain(cards)
+                .chain(rest(plan.tasks.len(), SHOWN_CARDS));
+            let size = counted(plan.tasks.len(), "task");
+            [
+                section(&format!("Plan {subject}: {size} on {branch}"), cards),
+                section("Agents", run.agents.iter().cloned().map(item)),
+                section(
+                    "Commands that it runs",
+                    commands.iter().map(command).map(item),
+                ),
+                section("Notes", run.notes.iter().cloned().map(warning)),
+            ]
+            .concat()
+        }
+        Proposal::Task(task, change) => {
+            let evidence = change.iter().flat_map(|change| {
+                let commit = item(format!("Commit: {}", change.commit.short()));
+                [commit, warning(format!("Evidence: {change}"))]
+            });
+            let says = Some(task.summary.trim()).filter(|summary| !summary.is_empty());
+            let says = says.map(|summary| item(format!("Its agent says: {summary}")));
+            let heading = format!("Task {} changes the checks that judge it", task.card.id);
+            section(&heading, evidence.chain(says))
+        }
+        Proposal::Landing {
+            counts,
+            spend,
+            diffstat,
+            test_changes,
+        } => {
+            let (done, total) = (counts.done, counted(counts.total, "task"));
+            let heading = format!("Landing {subject:.8} on {branch}: {done} of {total}");
+            let cost = cost(spend, &run.caps, Budget::new(spend, 0, &run.caps).tier);
+            let stat = diffstat.lines().map(|line| line.trim_start().to_owned());
+            let changes = test_changes.iter().map(test_change).map(warning);
+            let stat = section(&heading, stat.chain([format!("Cost: {cost}")]).map(item));
+            [
+                stat,
+                section("Changes to the checks that judge the work", changes),
+            ]
+            .concat()
+        }
+    }
+}
+
+/// The proposal as a question in plain text, for an MCP host to put to its user.
+pub fn question(run: &Run, proposal: &Proposal) -> String {
+    match proposal {
+        Proposal::Plan {
+            plan,
+            commands,
+            default_reviewers,
+        } => {
+            let cards = plan.tasks.iter().map(|card| {
+                let name = format!("{}: {}", card.id, middle(title(card), 200));
+                let facts = facts(card, default_reviewers, ["", ""]);
+                [vec![name], facts].concat().join("; ")
+            });
+            format!(
+                "Approve this plan of {}?\n",
+                counted(plan.tasks.len(), "task")
+            ) + &block("Objective", &run.objective)
+                + &block("Tasks", cards)
+                + &block("Commands that it will run", commands.iter().map(command))
+                + &block("Agents", &run.agents)
+                + &block("Notes", &run.notes)
+        }
+        Proposal::Task(task, change) => {
+            let change = change.iter().map(|it| format!("{}: {it}", task.card.id));
+            "Accept a task that changes the checks that judge it? `cohort diff` shows the change.\n"
+                .to_owned()
+                + &block("Task", change)
+        }
+        Proposal::Landing {
+            counts,
+            spend,
+            diffstat,
+            test_changes,
+        } => {
+            let (done, total) = (counts.done, counted(counts.total, "task"));
+            let changes = test_changes.iter().map(test_change);
+            format!(
+                "Land {done} of {total} on {}? Cost: {spend}.\n",
+                run.landing_name()
+            ) + &block("Changes", diffstat.lines().map(str::trim))
+                + &block("Changes to the checks themselves", changes)
+        }
+    }
+}
+
+/// A command that a run would run, behind its label.
+pub fn command((label, command): &(String, String)) -> String {
+    format!("{}: {command}", gist(label))
+}
+
+/// A change to the protected tests, behind its task.
+pub fn test_change((task, change): &(TaskId, TestChange)) -> String {
+    format!("{task}: {change}")
+}
+
+/// The reviewers that have to pass a card's work.
+pub fn reviewers<'a>(card: &'a Card, default: &'a [String]) -> Vec<&'a str> {
+    match &card.reviewers {
+        Some(named) => named.iter().map(|id| id.as_str()).collect(),
+        None => default.iter().map(String::as_str).collect(),
+    }
+}
+
+/// What a card sets. The last argument stands in for no ownership, and for no reviewer.
+fn facts(card: &Card, default_reviewers: &[String], [any, nobody]: [&str; 2]) -> Vec<String> {
+    let facts = [
+        ("after", joined(&card.depends_on), ""),
+        ("owns", joined(&card.file_ownership), any),
+        (
+            "reviewed by",
+            joined(reviewers(card, default_reviewers)),
+            nobody,
+        ),
+        ("suites", joined(&card.check_suites), ""),
+        ("specialist", joined(&card.agent_id), ""),
+        ("backend", joined(&card.backend), ""),
+        ("model", joined(&card.model), ""),
+    ];
+    let word = |(name, value, unset): &(&str, String, &str)| {
+        let value = [value, *unset].into_iter().find(|it| !it.is_empty())?;
+        Some(format!("{name} {value}"))
+    };
+    facts.iter().filter_map(word).collect()
+}
+
+/// Each item stays on one line, so that what an agent wrote cannot pass for a heading.
+fn block(heading: &str, items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let (mut items, mut text) = (items.into_iter(), String::new());
+    while text.len() < SECTION_BYTES
+        && let Some(item) = items.next()
+    {
+        let line = printable(&middle(item.as_ref(), SECTION_BYTES));
+        text += &format!("  {}\n", line.replace('\n', " ⏎ "));
+    }
+    match items.count() {
+        0 if text.is_empty() => text,
+        0 => format!("\n{heading}:\n{text}"),
+        more => format!("\n{heading}:\n{text}  and {more} more, which `cohort approve` shows\n"),
+    }
+}

@@ -1,0 +1,14 @@
+#![doc = include_str!("../README.md")]
+
+pub mod approval;
+pub mod events;
+mod hint;
+mod line;
+pub mod next;
+pub mod overview;
+mod report;
+pub mod text;
+
+pub use hint::Audience;
+pub use line::{Line, Tone};
+pub use report::*;
