@@ -101,9 +101,10 @@ impl Planner {
             tx.update_run(&run.id, |run| run.replans = iteration)
                 .map(|_| true)
         })?;
-        is_applied
-            .then(|| self.memory.replan(&event))
-            .unwrap_or(Ok(()))
+        if is_applied {
+            self.memory.replan(&event)?;
+        }
+        Ok(())
     }
 
     /// Asks until the reply, as `adjust` leaves it, is a sound addition to `board`. Keys are hidden.

@@ -32,10 +32,10 @@ pub(super) async fn conclude(parts: &RunParts) -> Result<()> {
             false => tx.move_run(id, RunMove::Settle(state)),
         }
     })?;
-    run.state
-        .has_ended()
-        .then(|| parts.memory.outcome())
-        .unwrap_or(Ok(()))
+    if run.state.has_ended() {
+        parts.memory.outcome()?;
+    }
+    Ok(())
 }
 
 /// Lands what is integrated because someone approved that, whether or not every task is done.

@@ -137,7 +137,7 @@ impl Scheduler {
             ))
         })?;
         // These come back from the queue, a hold, a pause or a crash.
-        for (id, _) in moving.iter().filter(|_| is_running).cloned() {
+        for id in moving.iter().filter(|_| is_running).map(|it| it.0.clone()) {
             self.spawn(Job::Worker(id.clone()), |parts| async move {
                 let lock = parts.locks.worker(&id).await?;
                 parts.pipeline.drive(lock, None).await.map(|()| true)
