@@ -87,3 +87,17 @@ fn the_backends_know_only_cohort_worker() {
     let ours = dependencies("cohort-backends", |it| it.folder.is_some());
     assert_eq!(ours, ["cohort-worker"]);
 }
+
+#[test]
+fn the_model_has_no_runtime_no_database_and_nothing_of_core() {
+    assert_eq!(dependencies("cohort-model", Crate::is_in_core), NONE);
+    let does_io = |it: &Crate| it.name.starts_with("tokio") || it.name == "rusqlite";
+    let direct = "--all-features --package cohort-model --depth 1";
+    assert_eq!(among(direct, does_io), NONE);
+}
+
+#[test]
+fn the_report_knows_only_the_model_in_core() {
+    let in_core = dependencies("cohort-report", Crate::is_in_core);
+    assert_eq!(in_core, ["cohort-model"]);
+}

@@ -1,3 +1,4 @@
 //! The layers of the source.
 
 mod crates;
+mod modules;
