@@ -1,5 +1,11 @@
 //! What a workspace needs beyond the commit: ignored files, dependencies and a port.
 
+use std::time::Duration;
+
+use cohort_engine::{Clock, Request, Source};
+use cohort_mcp::{Cohort, worker::async_trait};
+use cohort_testkit::in_time;
+
 use super::*;
 
 fn with_env_file(agent: &str, check: &str) -> Project {
@@ -42,14 +48,32 @@ fn a_tracked_path_cannot_be_declared_as_a_copy() {
     assert_says(refusal, "worktree.copy names data, which git tracks");
 }
 
-#[test]
-fn set_up_runs_for_agents_and_checks_and_its_failure_costs_no_attempt() {
+/// A clock that waits out no backoff.
+struct Hasty;
+
+#[async_trait]
+impl Clock for Hasty {
+    async fn sleep(&self, _: Duration) {}
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn set_up_runs_for_agents_and_checks_and_its_failure_costs_no_attempt() {
     let project = scripted(&format!("test -f deps/lib && {WRITE}"), "test -f deps/lib");
     project.write(".gitignore", "deps\n").commit("Ignore deps");
     let setup = r#"[ -n "$COHORT_TASK_ID" ] && mkdir "$SHARED/failed" && exit 1
         mkdir -p deps && touch deps/lib"#;
     project.set(json!({"worktree": {"setup": setup}}));
-    let status = project.run(plan_of(["a"])).expect(0).json();
+    let builder = Cohort::builder().project(&project.dir).clock(Hasty);
+    let server = builder.env(project.sandbox.env()).build().unwrap();
+    let plan = serde_json::from_value(plan_of(["a"])).unwrap();
+    let mut request = Request::new(Source::Plan(plan));
+    request.options.yes = true;
+    let run = server.engine().start(request).await.unwrap();
+    let supervising = server.engine().supervise(&run.id);
+    in_time("the run", supervising).await.unwrap();
+
+    let status = project.status();
+    assert_eq!(status["landed"], true);
     assert!(project.shared("failed").exists());
     assert_eq!(board(&status), "a done 1");
     assert!(!project.dir.join("deps").exists());

@@ -110,3 +110,15 @@ async fn an_outage_that_lasts_fails_the_task_with_no_repair_and_no_replan() {
     );
     assert_eq!(rig.backend.prompts().len(), 1);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn retries_back_off_and_stop_at_their_limit() {
+    let rig =
+        Rig::new(|_| Turn::new().fail(BackendError::Infrastructure("connection reset".into())));
+    rig.set(json!({"worker": {"infraRetryMax": 4}}));
+    rig.run(plan_of(&["a"])).await;
+    assert_eq!(rig.board(), "a:failed:0");
+    assert_eq!(rig.backend.prompts().len(), 5);
+    let sleeps = rig.clock.sleeps.lock().unwrap();
+    assert_eq!(*sleeps, [2, 8, 30, 30].map(std::time::Duration::from_secs));
+}

@@ -5,7 +5,7 @@ use cohort_testkit::eventually;
 use cohort_worker::{Role, Turn};
 use serde_json::json;
 
-use crate::support::{Rig, YES, card, carry_out, from_plan, plan_of};
+use crate::support::{Rig, YES, card, carry_out, from_plan, plan_of, supervise};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn nothing_starts_or_lands_before_what_was_shown_is_approved() {
@@ -21,7 +21,7 @@ async fn nothing_starts_or_lands_before_what_was_shown_is_approved() {
     engine
         .replace_plan(&run.id, serde_json::from_value(plan_of(&["b"])).unwrap())
         .unwrap();
-    engine.supervise(&run.id).await.unwrap();
+    supervise(&engine, &run.id).await;
     let stale = engine
         .approve(&run.id, &first, Approver::Terminal)
         .await
@@ -40,7 +40,7 @@ async fn nothing_starts_or_lands_before_what_was_shown_is_approved() {
         .await
         .unwrap();
     assert_eq!(
-        engine.supervise(&run.id).await.unwrap().state,
+        supervise(&engine, &run.id).await.state,
         RunState::AwaitingLandingApproval
     );
     assert_eq!(rig.project.read("b.txt"), None);
@@ -101,10 +101,7 @@ async fn a_run_with_a_failed_task_lands_only_when_asked_and_can_be_retried() {
     assert!(rig.project.read("a.txt").is_some() && rig.project.read("b.txt").is_none());
 
     engine.retry(&run.id, &[]).unwrap();
-    assert_eq!(
-        engine.supervise(&run.id).await.unwrap().state,
-        RunState::Landed
-    );
+    assert_eq!(supervise(&engine, &run.id).await.state, RunState::Landed);
     assert_eq!(
         rig.project.read("b.txt").unwrap(),
         "attempt 3\n",
@@ -214,7 +211,7 @@ async fn a_later_landing_does_not_bring_back_work_that_the_user_took_out() {
     rig.project.git(&["reset", "--hard", "HEAD~"]);
 
     engine.retry(&run.id, &[]).unwrap();
-    let run = engine.supervise(&run.id).await.unwrap();
+    let run = supervise(&engine, &run.id).await;
     assert!(run.state.reason().unwrap().contains("git cherry-pick"));
     assert_eq!(rig.project.read("a.txt"), None);
 }

@@ -136,10 +136,7 @@ async fn check_run(sketches: Vec<Sketch>, seats: usize) {
     .unwrap();
     let before = rig.project.git(&["rev-parse", "main"]);
 
-    let running = carry_out(&engine, from_plan(json!({"tasks": tasks})), YES);
-    let run = tokio::time::timeout(Duration::from_secs(300), running)
-        .await
-        .expect("every run ends");
+    let run = carry_out(&engine, from_plan(json!({"tasks": tasks})), YES).await;
 
     for tree in rig
         .project

@@ -5,7 +5,7 @@ use cohort_worker::{Role, Turn};
 
 use serde_json::json;
 
-use crate::support::{PASS, Rig, card, plan_of};
+use crate::support::{PASS, Rig, card, plan_of, supervise};
 
 const RUST: &str = "#[test]\nfn adds() {}\n\n#[tokio::test]\nasync fn waits() {}\n";
 const SCRIPT: &str = "grep -q good value.txt\nsh tests/value.sh\n";
@@ -119,10 +119,7 @@ async fn only_a_person_can_approve_a_held_task() {
         .approve(&run.id, &held, Approver::Terminal)
         .await
         .unwrap();
-    assert_eq!(
-        engine.supervise(&run.id).await.unwrap().state,
-        RunState::Landed
-    );
+    assert_eq!(supervise(&engine, &run.id).await.state, RunState::Landed);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -213,10 +210,7 @@ async fn a_test_that_one_task_weakens_still_judges_the_next() {
         .approve(&run.id, &held, Approver::Terminal)
         .await
         .unwrap();
-    assert_eq!(
-        engine.supervise(&run.id).await.unwrap().state,
-        RunState::Landed
-    );
+    assert_eq!(supervise(&engine, &run.id).await.state, RunState::Landed);
 }
 
 #[tokio::test(flavor = "multi_thread")]

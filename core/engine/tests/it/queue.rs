@@ -3,17 +3,25 @@
 use std::{fs, sync::Arc};
 
 use cohort_engine::{RunOptions, RunState};
+use cohort_testkit::eventually;
 use cohort_worker::{Role, Turn};
 use serde_json::json;
 use tokio::sync::Barrier;
 
-use crate::support::{Rig, YES, carry_out, from_plan, plan_of};
+use crate::support::{Rig, TestClock, YES, carry_out, from_plan, plan_of};
 
 /// Runs 32 tasks that finish together, and counts the runs of the integration suite.
 async fn suite_runs(culprit: &'static str) -> (Rig, usize) {
     let together = Arc::new(Barrier::new(32));
-    let rig = Rig::new(move |ask| {
+    let notes = tempfile::tempdir().unwrap();
+    let last_passed = notes.path().join("last-passed");
+    let full = format!(
+        "echo ran >> $SHARED/runs; test ! -e bad || exit 1; test ! -e t31.txt || touch '{}'",
+        last_passed.display()
+    );
+    let mut rig = Rig::new(move |ask| {
         let (together, is_first) = (together.clone(), ask.attempt == 1);
+        let last_passed = last_passed.clone();
         let turn = if ask.task == culprit {
             ask.own_file().write("bad", "x")
         } else {
@@ -22,12 +30,18 @@ async fn suite_runs(culprit: &'static str) -> (Rig, usize) {
         turn.wait(async move {
             if is_first {
                 together.wait().await;
+            } else {
+                // A quicker repair could join the round of those that it held up.
+                eventually("the others to pass", || last_passed.exists()).await;
             }
         })
     });
-    rig.project
-        .suite("quick", "true")
-        .suite("full", "echo ran >> $SHARED/runs; test ! -e bad");
+    // While time stands still no batch window closes, however slow the machine is.
+    rig.clock = Arc::new(TestClock {
+        stopped_at: Some(1_800_000_000_000),
+        ..TestClock::default()
+    });
+    rig.project.suite("quick", "true").suite("full", &full);
     rig.set(json!({"worker": {"maxConcurrent": 32}}));
     let ids: Vec<_> = (0..32).map(|index| format!("t{index}")).collect();
     rig.run(plan_of(&ids.iter().map(String::as_str).collect::<Vec<_>>()))

@@ -5,7 +5,7 @@ use cohort_review::{Opinion, Verdict};
 use cohort_worker::{Role, Turn};
 use serde_json::json;
 
-use crate::support::{PASS, Rig};
+use crate::support::{PASS, Rig, supervise};
 
 const REVISE: &str = r#"{"verdict": "revise", "findings": [{"severity": "major", "file": "a.txt", "line": 1, "note": "Handle the empty case."}]}"#;
 
@@ -82,10 +82,7 @@ async fn a_reply_that_does_not_parse_is_asked_for_once_more_and_is_no_pass() {
         .record_verdict(&"a".parse().unwrap(), "style".parse().unwrap(), pass, None)
         .await
         .unwrap();
-    assert_eq!(
-        engine.supervise(&run.id).await.unwrap().state,
-        RunState::Landed
-    );
+    assert_eq!(supervise(&engine, &run.id).await.state, RunState::Landed);
     assert_eq!(rig.prompts(Role::Worker).len(), 1);
 }
 

@@ -1,13 +1,16 @@
 //! An engine on a scratch project.
 
-use std::sync::Arc;
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use cohort_engine::{
-    Decision, Engine, Event, EventFilter, Gate, Page, Parts, Proposal, Request, Run, RunId,
+    Clock, Decision, Engine, Event, EventFilter, Gate, Page, Parts, Proposal, Request, Run, RunId,
     RunOptions, Source,
 };
-use cohort_testkit::{Project, Sandbox};
-use cohort_worker::{Backend, Prompt, Role, ScriptedBackend, Session, Turn};
+use cohort_testkit::{Project, Sandbox, in_time};
+use cohort_worker::{Backend, Prompt, Role, ScriptedBackend, Session, Turn, async_trait};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
@@ -46,9 +49,30 @@ impl Ask<'_> {
     }
 }
 
+/// Notes each backoff instead of waiting it out.
+#[derive(Default)]
+pub(crate) struct TestClock {
+    pub(crate) sleeps: Mutex<Vec<Duration>>,
+    /// The time that it always tells, in place of the system's.
+    pub(crate) stopped_at: Option<u64>,
+}
+
+#[async_trait]
+impl Clock for TestClock {
+    fn now_ms(&self) -> u64 {
+        let now = || jiff::Timestamp::now().as_millisecond().unsigned_abs();
+        self.stopped_at.unwrap_or_else(now)
+    }
+
+    async fn sleep(&self, duration: Duration) {
+        self.sleeps.lock().unwrap().push(duration);
+    }
+}
+
 pub(crate) struct Rig {
     pub(crate) project: Project,
     pub(crate) backend: Arc<ScriptedBackend>,
+    pub(crate) clock: Arc<TestClock>,
 }
 
 impl Rig {
@@ -69,6 +93,7 @@ impl Rig {
         let rig = Self {
             project: Project::new(Sandbox::without_provider(), ""),
             backend: Arc::new(backend),
+            clock: Arc::default(),
         };
         rig.project.suite("full", "test ! -e bad");
         rig.set(json!({"review": {"default": []}, "replan": {"maxIterations": 0}}));
@@ -81,11 +106,15 @@ impl Rig {
 
     pub(crate) fn parts(&self) -> Parts {
         let backend: Arc<dyn Backend> = self.backend.clone();
-        Parts::new(
+        let parts = Parts::new(
             &self.project.dir,
             self.project.sandbox.env(),
             Arc::new(move |_, _| Some(backend.clone())),
-        )
+        );
+        Parts {
+            clock: Some(self.clock.clone()),
+            ..parts
+        }
     }
 
     pub(crate) fn engine(&self) -> Engine {
@@ -100,7 +129,7 @@ impl Rig {
     pub(crate) async fn resume(&self, run: &RunId) -> Run {
         let engine = self.engine();
         engine.resume(run, RunOptions::default()).unwrap();
-        engine.supervise(run).await.unwrap()
+        supervise(&engine, run).await
     }
 
     /// Each task as `id:status:attempts`.
@@ -174,7 +203,12 @@ pub(crate) async fn carry_out(engine: &Engine, source: Source, options: RunOptio
         })
         .await
         .unwrap();
-    engine.supervise(&run.id).await.unwrap()
+    supervise(engine, &run.id).await
+}
+
+/// Carries a run on until it ends or waits.
+pub(crate) async fn supervise(engine: &Engine, run: &RunId) -> Run {
+    in_time("the run", engine.supervise(run)).await.unwrap()
 }
 
 pub(crate) fn card(id: &str, depends_on: &[&str]) -> Value {
