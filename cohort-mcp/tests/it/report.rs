@@ -110,7 +110,7 @@ fn a_landed_run_shows_its_evidence() {
     - Plan ID approved in advance, by --yes
     - Landing of ID approved in advance, by --yes
 
-    ### Changes to the judges
+    ### Changes to the protected tests
 
     - cover: Needs no sign-off. Old tests on the new code: pass. New tests on the old code: pass. Edits tests/test\_a.sh
 

@@ -29,6 +29,10 @@ impl Verdicts {
         let stored = stored
             .map(|it| self.hidden(it))
             .collect::<Result<Vec<_>>>()?;
+        let known = self.journal.store.read(|tx| tx.verdicts(run, task))?;
+        if stored.iter().all(|review| known.contains(review)) {
+            return Ok(known);
+        }
         self.journal.store.write(|tx| {
             tx.add_verdicts(run, task, &stored)?;
             tx.verdicts(run, task)

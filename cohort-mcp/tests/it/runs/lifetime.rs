@@ -62,6 +62,10 @@ fn waiting_replaces_a_supervisor_that_died_and_none_is_left_over() {
     wait_until("the agent to stop", || {
         test_kill_process(first_agent).is_err()
     });
+    let status = project.cohort(&["status"]).stdout;
+    let log = status.split_whitespace().find(|it| it.ends_with(".log"));
+    let log = fs::read_to_string(log.expect(&status)).unwrap();
+    assert!(log.contains("supervising"), "{log}");
 
     project.signal("go");
     let ended = wait(&mut mcp);

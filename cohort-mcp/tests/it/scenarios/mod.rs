@@ -1,5 +1,6 @@
 //! The faults that people meet when they run agents in parallel, each played through the binary.
 
+mod cargo;
 mod confinement;
 mod disk;
 mod false_green;
@@ -15,6 +16,7 @@ mod restarts;
 mod scheduling;
 mod secrets;
 mod shared_git;
+mod upkeep;
 
 use std::{
     fs,

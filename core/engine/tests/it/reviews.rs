@@ -1,11 +1,11 @@
 //! Reviewers that the engine runs.
 
-use cohort_engine::RunState;
-use cohort_review::{Opinion, Verdict};
+use cohort_engine::{Event, Request, RunState};
+use cohort_review::{FileVerdictStore, Opinion, Verdict, VerdictStore};
 use cohort_worker::{Role, Turn};
 use serde_json::json;
 
-use crate::support::{PASS, Rig, supervise};
+use crate::support::{PASS, Rig, YES, from_plan, plan_of, supervise};
 
 const REVISE: &str = r#"{"verdict": "revise", "findings": [{"severity": "major", "file": "a.txt", "line": 1, "note": "Handle the empty case."}]}"#;
 
@@ -124,4 +124,27 @@ async fn an_objection_with_no_findings_still_goes_back_to_the_worker() {
         RunState::Landed
     );
     assert!(rig.prompts(Role::Worker)[1].contains("It leaks a file."));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_verdict_that_only_reached_the_store_gates_and_is_shown() {
+    let rig = Rig::new(|ask| ask.own_file());
+    let engine = rig.engine();
+    let request = Request {
+        options: YES,
+        ..Request::new(from_plan(plan_of(&["a"])))
+    };
+    let run = engine.start(request).await.unwrap();
+    let mut review: serde_json::Value = serde_json::from_str(REVISE).unwrap();
+    (review["taskId"], review["reviewerId"]) = (json!("a"), json!("security"));
+    review["at"] = json!(1);
+    FileVerdictStore::new(rig.project.dir.join(".git/cohort/reviews"))
+        .record(run.id.as_str(), &serde_json::from_value(review).unwrap())
+        .unwrap();
+    assert_eq!(
+        engine.supervise(&run.id).await.unwrap().state,
+        RunState::Held
+    );
+    let events = rig.events(&run);
+    assert!(events.iter().any(|it| matches!(it, Event::Review { .. })));
 }

@@ -73,7 +73,11 @@ impl Report {
             .tasks
             .iter()
             .filter_map(|task| Some(format!("{}: {}", task.id, task.describe_test_change()?)));
-        page.list("### Changes to the judges", changes, TEST_CHANGES_BYTES);
+        page.list(
+            "### Changes to the protected tests",
+            changes,
+            TEST_CHANGES_BYTES,
+        );
         let findings = self.tasks.iter().flat_map(|task| {
             task.standing_reviews().into_iter().flat_map(move |review| {
                 let findings = review.opinion.findings().iter();
