@@ -17,23 +17,27 @@ use crate::{
 };
 
 /// Runs jobs on commits. It decides nothing about the work, and stores usage as it is reported.
+/// It starts no agent past the budget, and hides keys in all text that it stores or returns.
 #[async_trait]
 pub(crate) trait Executor: Send + Sync {
     /// Proves that an agent can be started, without spending a token.
     async fn prove(&self, assignment: &Assignment) -> Result<ResolvedAgent>;
 
-    /// Takes a worker's attempt from provisioning to its agent's reply. The caller gives the
-    /// agent's permit if it has one.
+    /// Takes a worker's attempt from provisioning to its agent's reply: it stores each
+    /// [`Move::Reach`](cohort_model::Move::Reach), then `Move::Reply` with the task's summary. The
+    /// caller gives the agent's permit if it has one.
     async fn turn(&self, job: TurnJob, permit: Option<Permit>) -> Result<()>;
 
-    /// Makes a worker's files its attempt's commit.
+    /// Makes a worker's files a commit in the project's repository, keeps that under
+    /// `refs/cohort/`, and stores `Move::Save`.
     async fn save(&self, worker: &WorkerId) -> Result<Worker>;
 
     /// Frees whatever an ended worker holds.
     fn release(&self, worker: &Worker) -> Result<()>;
 
     /// Asks a read-only agent until `accept` takes its reply. If it takes none, that is a
-    /// [`BackendError::Agent`](cohort_worker::BackendError::Agent).
+    /// [`BackendError::Agent`](cohort_worker::BackendError::Agent). The files that steer the
+    /// agent must be the base's, or a worker could instruct its own reviewer.
     async fn ask(&self, job: AskJob, accept: Accept<'_>) -> Result<String>;
 
     /// Runs the set-up command, then every check in order. A failed set-up is
