@@ -19,4 +19,4 @@ pub use request::Request;
 pub use response::Response;
 pub use sandbox::Sandbox;
 pub use tools::{repository, search_path, tool, tools_dir};
-pub use wait::{TimeLimit, eventually, in_time, patience, set_patience, wait_until};
+pub use wait::{TimeLimit, eventually, in_time, patience, scratch, set_patience, wait_until};

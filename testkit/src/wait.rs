@@ -1,6 +1,7 @@
 //! Time limits, and waiting on a condition rather than for a time.
 
 use std::{
+    cell::Cell,
     env,
     io::{self, Write},
     process,
@@ -86,4 +87,11 @@ impl TimeLimit {
         });
         Self { _alive: alive }
     }
+}
+
+/// A scratch folder for a test that needs no sandbox. It also starts the test's [`TimeLimit`].
+pub fn scratch() -> tempfile::TempDir {
+    thread_local!(static LIMIT: Cell<Option<TimeLimit>> = const { Cell::new(None) });
+    LIMIT.set(Some(TimeLimit::start()));
+    tempfile::tempdir().expect("a scratch folder")
 }

@@ -1,12 +1,11 @@
 use std::{fs, time::Duration};
 
 use cohort_checks::{Check, CheckResult, EXCERPT_BYTES, ShellRunner, run_check};
-use tempfile::TempDir;
 
 use crate::{check, place};
 
 async fn run(check: Check) -> CheckResult {
-    run_check(&ShellRunner, &check, &place(&TempDir::new().unwrap()))
+    run_check(&ShellRunner, &check, &place(&cohort_testkit::scratch()))
         .await
         .unwrap()
 }
@@ -101,7 +100,7 @@ async fn a_crash_is_no_timeout() {
 
 #[tokio::test]
 async fn dropping_the_future_ends_the_command() {
-    let folder = TempDir::new().unwrap();
+    let folder = cohort_testkit::scratch();
     let (check, place) = (
         check("long", "echo $$ > new; mv new pid; exec sleep 600"),
         place(&folder),
@@ -129,7 +128,7 @@ async fn only_failing_to_start_is_an_error() {
         Some(127)
     );
 
-    let mut place = place(&TempDir::new().unwrap());
+    let mut place = place(&cohort_testkit::scratch());
     place.directory = "/no/such".into();
     let error = run_check(&ShellRunner, &check("lint", "true"), &place)
         .await

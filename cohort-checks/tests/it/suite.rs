@@ -1,12 +1,11 @@
 use cohort_checks::{Check, ShellRunner, Suite, SuiteResult, run_check, run_suite};
 use serde_json::json;
-use tempfile::TempDir;
 
 use crate::{check, place};
 
 #[tokio::test]
 async fn every_check_runs_in_order() {
-    let folder = TempDir::new().unwrap();
+    let folder = cohort_testkit::scratch();
     let checks = vec![
         check("first", "echo hi > note; exit 2"),
         check("second", "cat note"),
@@ -45,7 +44,7 @@ fn an_empty_suite_is_no_pass() {
 async fn a_pass_on_retry_is_flaky_and_ends_the_retries() {
     let third_time_lucky = "printf . >> tries; cat tries; test $(cat tries) = ...";
     for (retries, passed, tries) in [(0, false, "."), (1, false, ".."), (9, true, "...")] {
-        let folder = TempDir::new().unwrap();
+        let folder = cohort_testkit::scratch();
         let check = Check {
             retries,
             ..check("moody", third_time_lucky)

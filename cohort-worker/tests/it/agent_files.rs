@@ -5,7 +5,6 @@ use cohort_worker::{
 };
 use proptest::prelude::*;
 use serde_json::json;
-use tempfile::TempDir;
 
 use crate::support::seeded;
 
@@ -94,7 +93,7 @@ fn small_front_matter_that_would_take_gigabytes_or_seconds_is_refused() {
 
 #[test]
 fn a_generated_file_ends_with_the_deny_floor() {
-    let project = TempDir::new().unwrap();
+    let project = cohort_testkit::scratch();
     let mut spec = specialist("dba");
     let allowed = ["git push origin", "git push*", "*"];
     spec.permission = allowed
@@ -120,7 +119,7 @@ fn a_generated_file_ends_with_the_deny_floor() {
 
 #[test]
 fn hand_written_files_are_not_counted_replaced_or_retired() {
-    let project = TempDir::new().unwrap();
+    let project = cohort_testkit::scratch();
     let folder = project.path().join(".opencode/agents");
     fs::create_dir_all(&folder).unwrap();
     fs::write(folder.join("mine.md"), "Mine.").unwrap();
@@ -157,7 +156,7 @@ fn hand_written_files_are_not_counted_replaced_or_retired() {
 
 #[test]
 fn the_cap_holds_under_a_race() {
-    let project = TempDir::new().unwrap();
+    let project = cohort_testkit::scratch();
     let files = &AgentFiles::new(project.path());
     thread::scope(|scope| {
         for n in 0..8 {
@@ -180,7 +179,7 @@ proptest! {
 
     #[test]
     fn generated_text_stays_text(description in "(---|\n|: |#|'|\"|é|a| ){0,12}") {
-        let project = TempDir::new().unwrap();
+        let project = cohort_testkit::scratch();
         let files = AgentFiles::new(project.path());
         let spec = Specialist { description, ..specialist("a") };
         files.generate(&spec, &[], 1).unwrap();

@@ -45,7 +45,7 @@ impl Subject for Scripted {
 }
 
 async fn check(flaw: fn(&str) -> Option<Turn>) -> Result<(), conformance::Violation> {
-    let scratch = TempDir::new().unwrap();
+    let scratch = cohort_testkit::scratch();
     conformance::check(&Scripted { scratch, flaw }).await
 }
 
@@ -66,7 +66,7 @@ async fn the_kit_names_what_a_flawed_backend_breaks() {
 
 #[tokio::test]
 async fn a_failing_turn_keeps_its_files_and_adds_to_earlier_usage() {
-    let folder = TempDir::new().unwrap();
+    let folder = cohort_testkit::scratch();
     let quota = || BackendError::Quota("none left".into());
     let backend = ScriptedBackend::new(move |_, _| {
         let turn = Turn::new().write("a/b", "x").write("c", "y").remove("c");

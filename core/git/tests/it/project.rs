@@ -19,7 +19,7 @@ pub(crate) fn keep() -> Leftovers {
 impl Project {
     /// Runs `script` in an empty folder.
     pub(crate) fn raw(script: &str) -> Self {
-        let home = TempDir::new().unwrap();
+        let home = cohort_testkit::scratch();
         let base = home.path().canonicalize().unwrap();
         let env = BTreeMap::from([
             ("HOME".into(), base.to_str().unwrap().into()),

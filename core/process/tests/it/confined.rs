@@ -21,7 +21,7 @@ struct Site {
 
 impl Site {
     fn new() -> Self {
-        let root = TempDir::new().unwrap();
+        let root = cohort_testkit::scratch();
         let at = |path: &str| root.path().join(path);
         for folder in ["project/src", "project/out", "checkers/mine", "work/a"] {
             fs::create_dir_all(at(folder)).unwrap();

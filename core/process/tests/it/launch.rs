@@ -64,7 +64,7 @@ async fn only_the_given_environment_is_inherited() {
 
 #[tokio::test]
 async fn programs_are_found_on_the_given_path_alone() {
-    let folder = tempfile::tempdir().unwrap();
+    let folder = cohort_testkit::scratch();
     let (bin, closed) = (folder.path().join("bin"), folder.path().join("closed"));
     fs::create_dir(&bin).unwrap();
     fs::create_dir(&closed).unwrap();

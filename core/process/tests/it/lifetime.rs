@@ -64,7 +64,7 @@ fn running(folder: &TempDir, file: &str) -> usize {
 
 #[tokio::test]
 async fn when_the_program_exits() {
-    let folder = TempDir::new().unwrap();
+    let folder = cohort_testkit::scratch();
     let (_pipe, tree) = launch(folder.path(), FAMILY);
     assert_eq!(tree.wait().await.unwrap().code, Some(0));
     assert_eq!(running(&folder, "pids"), 0);
@@ -72,7 +72,7 @@ async fn when_the_program_exits() {
 
 #[tokio::test]
 async fn when_the_handle_is_dropped() {
-    let folder = TempDir::new().unwrap();
+    let folder = cohort_testkit::scratch();
     let (_pipe, tree) = launch(folder.path(), &format!("{FAMILY} wait"));
     until(|| running(&folder, "pids") == 4).await;
     drop(tree);
@@ -81,7 +81,7 @@ async fn when_the_handle_is_dropped() {
 
 #[tokio::test]
 async fn when_a_stop_is_ignored() {
-    let folder = TempDir::new().unwrap();
+    let folder = cohort_testkit::scratch();
     let (_pipe, tree) = launch(folder.path(), &format!("trap '' TERM; {FAMILY} wait"));
     until(|| running(&folder, "pids") == 4).await;
     let (exit, ()) = tokio::join!(tree.wait(), tree.stop());
@@ -91,7 +91,7 @@ async fn when_a_stop_is_ignored() {
 
 #[tokio::test]
 async fn a_stop_lets_even_a_detached_descendant_tidy_up() {
-    let folder = TempDir::new().unwrap();
+    let folder = cohort_testkit::scratch();
     let daemon = "trap ': > tidied; exit' TERM; sleep 600 & echo $$ > pids; wait";
     fs::write(folder.path().join("daemon"), daemon).unwrap();
     let (_pipe, tree) = launch(folder.path(), "(setsid sh daemon &); exec sleep 600");
@@ -107,7 +107,7 @@ async fn when_the_parent_and_its_group_are_killed() {
         tree.wait().await.unwrap();
         return;
     }
-    let folder = TempDir::new().unwrap();
+    let folder = cohort_testkit::scratch();
     let mut copy = process::Command::new(env::current_exe().unwrap())
         .arg("when_the_parent_and_its_group_are_killed")
         .env("SUPERVISE_IN", folder.path())
@@ -127,7 +127,7 @@ async fn when_the_parent_and_its_group_are_killed() {
 
 #[tokio::test]
 async fn only_marked_descendants_are_cleared_away() {
-    let folder = TempDir::new().unwrap();
+    let folder = cohort_testkit::scratch();
     let script = r#"
         echo 'echo $$ >> $1; exec sleep 600' > child
         TURN=1 sh child marked &
@@ -150,7 +150,7 @@ async fn the_tree_stops_and_goes_on_with_its_parent() {
         let (_pipe, tree) = launch(Path::new(&folder), &script);
         return assert_eq!(tree.wait().await.unwrap().code, Some(0));
     }
-    let folder = TempDir::new().unwrap();
+    let folder = cohort_testkit::scratch();
     let mut copy = process::Command::new(env::current_exe().unwrap())
         .args([
             "--exact",
@@ -239,7 +239,7 @@ async fn without_a_subreaper() {
         echo $$ >> pids
         until [ -e go ]; do sleep 0.05; done"#;
     for ending in ["exit", "stop", "drop"] {
-        let (folder, neighbour) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+        let (folder, neighbour) = (cohort_testkit::scratch(), cohort_testkit::scratch());
         let (_pipe, tree) = launch(folder.path(), orphans);
         let _spared = launch(neighbour.path(), orphans);
         until(|| running(&folder, "pids") + running(&neighbour, "pids") == 8).await;
@@ -259,7 +259,7 @@ async fn without_proc() {
         let (_pipe, tree) = launch(Path::new(&folder), FAMILY);
         return assert_eq!(tree.wait().await.unwrap().code, Some(0));
     }
-    let folder = TempDir::new().unwrap();
+    let folder = cohort_testkit::scratch();
     let script = r#"mount -t tmpfs none /proc && exec "$0" --exact lifetime::without_proc"#;
     let copy = process::Command::new("unshare")
         .args(["-Urm", "sh", "-c", script])
@@ -276,7 +276,7 @@ async fn without_proc() {
 
 #[tokio::test]
 async fn the_reaper_holds_none_of_its_parents_locks() {
-    let folder = TempDir::new().unwrap();
+    let folder = cohort_testkit::scratch();
     let path = folder.path().join("lock");
     let lock = File::create(&path).unwrap();
     lock.lock().unwrap();

@@ -6,7 +6,6 @@ use std::{
 };
 
 use cohort_process::{Confinement, Enforcement, enforcement};
-use tempfile::TempDir;
 
 use crate::support::{launcher, run, shell};
 
@@ -18,7 +17,7 @@ async fn rerun(wrapper: &str, confinement: Confinement, expected: Enforcement) {
         other => ("", other),
     };
     // Another user may have no way into the build folder.
-    let folder = TempDir::new().unwrap();
+    let folder = cohort_testkit::scratch();
     fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o755)).unwrap();
     let script =
         format!(r#"cp "$BINARY" tests && chmod 755 tests && {wrapper} ./tests confined::"#);
