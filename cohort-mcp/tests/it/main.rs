@@ -15,6 +15,7 @@ mod independence;
 mod objective;
 mod protocol;
 mod report;
+mod results;
 mod runs;
 mod scenarios;
 #[cfg(feature = "full-tests")]

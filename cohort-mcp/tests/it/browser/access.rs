@@ -59,6 +59,19 @@ impl Caller {
     }
 }
 
+impl Ui {
+    /// Presses the button that approves what the run waits for.
+    pub(crate) fn approve(&self, project: &Project) {
+        let status = project.status();
+        let shown = &status["decision"];
+        let response = Caller::of(self).act(&json!({
+            "run": status["runId"], "action": "approve",
+            "gate": shown["gate"], "subject": shown["subject"], "task": shown["taskId"],
+        }));
+        assert!(response.starts_with("HTTP/1.1 200"), "{response}");
+    }
+}
+
 /// A run at its plan gate, and the order that approves it.
 fn waiting() -> (Project, Value) {
     let project = project();

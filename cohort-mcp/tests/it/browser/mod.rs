@@ -12,13 +12,13 @@ use serde_json::json;
 
 use crate::{report::hostile, support::project};
 
-struct Ui {
+pub(crate) struct Ui {
     url: String,
     process: Background,
 }
 
 impl Ui {
-    fn start(project: &Project) -> Self {
+    pub(crate) fn start(project: &Project) -> Self {
         let mut command = project.cohort_command(&["ui"]);
         let mut child = command
             .stdout(Stdio::piped())

@@ -30,30 +30,30 @@ use serde_json::{Value, json};
 use crate::support::project;
 
 /// An agent's whole job in most scenarios.
-const WRITE: &str = r#"echo "$COHORT_TASK_ID" > "$COHORT_TASK_ID.txt""#;
+pub(crate) const WRITE: &str = r#"echo "$COHORT_TASK_ID" > "$COHORT_TASK_ID.txt""#;
 /// Starts an agent's script, so that it passes everything as a reviewer.
 const PASS_REVIEWS: &str =
     r#"[ "$COHORT_ROLE" = reviewer ] && echo '{"verdict": "pass"}' && exit 0"#;
 
 /// A project with a shell script as its agent, and one check.
-fn scripted(agent: &str, check: &str) -> Project {
+pub(crate) fn scripted(agent: &str, check: &str) -> Project {
     let project = project();
     project.agent(agent).suite("quick", check);
     project
 }
 
 /// A plan of independent tasks.
-fn plan_of(ids: impl IntoIterator<Item = impl ToString>) -> Value {
+pub(crate) fn plan_of(ids: impl IntoIterator<Item = impl ToString>) -> Value {
     let cards = ids.into_iter().map(|id| card(&id.to_string(), &[]));
     json!({"tasks": Vec::from_iter(cards)})
 }
 
-fn card(id: &str, depends_on: &[&str]) -> Value {
+pub(crate) fn card(id: &str, depends_on: &[&str]) -> Value {
     json!({"id": id, "prompt": format!("Do the task named {id}."), "dependsOn": depends_on})
 }
 
 /// Each task's id, status and attempts.
-fn board(status: &Value) -> String {
+pub(crate) fn board(status: &Value) -> String {
     let line = |task: &Value| {
         let [id, status] = ["id", "status"].map(|key| task[key].as_str().unwrap());
         format!("{id} {status} {}", task["attempts"])
@@ -61,19 +61,19 @@ fn board(status: &Value) -> String {
     Vec::from_iter(status["tasks"].as_array().unwrap().iter().map(line)).join(", ")
 }
 
-fn reason<'a>(status: &'a Value, id: &str) -> &'a str {
+pub(crate) fn reason<'a>(status: &'a Value, id: &str) -> &'a str {
     let mut tasks = status["tasks"].as_array().unwrap().iter();
     let task = tasks.find(|task| task["id"] == id).unwrap();
     task["reason"].as_str().unwrap_or_default()
 }
 
 #[track_caller]
-fn assert_says(text: impl ToString, wanted: &str) {
+pub(crate) fn assert_says(text: impl ToString, wanted: &str) {
     let text = text.to_string();
     assert!(text.contains(wanted), "{wanted:?} is not in:\n{text}");
 }
 
-fn output(ran: Ran) -> String {
+pub(crate) fn output(ran: Ran) -> String {
     ran.stdout + &ran.stderr
 }
 
@@ -97,7 +97,7 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
     entries.flat_map(below).collect()
 }
 
-trait Scenario {
+pub(crate) trait Scenario {
     /// Runs a shell script in the checkout. Every command of it must succeed.
     fn sh(&self, script: &str) -> String;
     /// Merges into `orchestrator.yaml`.
