@@ -2,7 +2,7 @@
 budget:
   softCapUsd: 5 # past this, new work goes to small_model, if models.yaml sets one
   hardCapUsd: 20 # at this, agents are stopped
-  maxTokens: 50000000 # for work that has no price
+  maxTokens: 50000000 # on a subscription or without a price; cache reads count a tenth
 
 replan:
   maxIterations: 2 # then a person takes over
@@ -19,6 +19,7 @@ worker:
   infraRetryMax: 3 # retries after a failure that is not the work's fault
   maxRepairs: 2 # times that refused work goes back to its worker
   maxSteps: 300 # for one turn
+  mcpServers: [] # those in the agent's own settings that workers may call
   # Any task may change these, whatever it owns.
   sharedFiles:
     - "**/Cargo.toml"

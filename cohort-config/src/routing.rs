@@ -128,11 +128,9 @@ pub fn best_free_model(candidates: &[Candidate]) -> Option<&Candidate> {
         .iter()
         .filter(|model| {
             model.calls_tools
-                && model.price
-                    == Some(Cost {
-                        input: 0.0,
-                        output: 0.0,
-                    })
+                && model
+                    .price
+                    .is_some_and(|it| it.input == 0.0 && it.output == 0.0)
         })
         .max_by_key(|model| {
             (

@@ -31,11 +31,13 @@ impl Backends {
         }
         Some(match config.providers.backends.get(name) {
             Some(spec) => match spec.kind {
-                BackendKind::Acp => Arc::new(AcpBackend::new(spec.command.clone())),
+                BackendKind::Acp => {
+                    Arc::new(AcpBackend::new(spec.command.clone()).with_project(project))
+                }
                 BackendKind::Command => Arc::new(CommandBackend::new(spec.command.clone())),
             },
             None if name == "opencode" => Arc::new(opencode(&config.providers, project)),
-            None => Arc::new(AcpBackend::preset(name)?),
+            None => Arc::new(AcpBackend::preset(name)?.with_project(project)),
         })
     }
 }
@@ -67,6 +69,7 @@ fn model(spec: &ModelSpec) -> CompatibleModel {
             input: cost.input,
             output: cost.output,
         }),
+        cache_read_price: spec.cost.map(|cost| cost.of_cache_read()),
         limits: spec.limit.map(|limit| ModelLimits {
             context: limit.context,
             output: limit.output,

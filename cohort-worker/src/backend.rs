@@ -100,6 +100,15 @@ pub trait Backend: Send + Sync {
         Ok(None)
     }
 
+    /// Who pays for turns with `model`, if the backend knows it.
+    async fn account(
+        &self,
+        _host: &Host,
+        _model: Option<&str>,
+    ) -> Result<Option<Account>, BackendError> {
+        Ok(None)
+    }
+
     /// Cohort has told the user that [`models`](Self::models) lacks the one it needs. A backend
     /// that keeps that list should let go of it, so that the next call sees a new login or config.
     fn forget_models(&self, _host: &Host) {}
@@ -123,6 +132,35 @@ fn no_turns() -> BackendError {
     BackendError::Unusable {
         cause: "the backend does not track its turns".into(),
         fix: "Implement `Backend::turns`, or both `abort` and `session_status`.".into(),
+    }
+}
+
+/// The login or key that an agent's turns are charged to.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Account {
+    /// What to call it for the user, such as `Claude Max`. Never a key.
+    pub name: String,
+    /// Whether it has a flat fee. Its turns' costs are then list prices, which are shown but do not
+    /// count toward a dollar cap.
+    pub is_subscription: bool,
+}
+
+impl Account {
+    /// An account that is billed for each token.
+    pub fn metered(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            is_subscription: false,
+        }
+    }
+
+    /// An account with a flat fee.
+    pub fn subscription(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            is_subscription: true,
+        }
     }
 }
 

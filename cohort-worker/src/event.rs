@@ -18,6 +18,8 @@ pub enum Event {
     Note(String),
     /// The session's total so far, as [`Backend::usage`](crate::Backend::usage) would give it.
     Usage(Usage),
+    /// More about the session's total. Each replaces the last. Send it before its `Usage`.
+    Breakdown(Breakdown),
 }
 
 /// Receives a turn's events. Any `Fn(Event)` is one.
@@ -36,12 +38,25 @@ impl<F: Fn(Event) + Send + Sync> EventSink for F {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Usage {
-    /// Tokens sent to the model.
+    /// Tokens sent to the model, cached ones included.
     pub input_tokens: u64,
-    /// Tokens that the model wrote.
+    /// Tokens that the model wrote, thinking included.
     pub output_tokens: u64,
     /// The cost in US dollars. `None` means unknown; `Some(0.0)` means known to be free.
     pub cost_usd: Option<f64>,
+}
+
+/// What a session's [`Usage`] does not show, for a backend that knows it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Breakdown {
+    /// The input tokens that the provider read from its cache, which are far cheaper.
+    pub cache_read_tokens: u64,
+    /// The input tokens that the provider wrote to its cache.
+    pub cache_write_tokens: u64,
+    /// An estimate, in US dollars, of work that the reported cost does not include yet. It counts
+    /// toward the budget until it is replaced.
+    pub estimated_usd: f64,
 }
 
 impl Usage {

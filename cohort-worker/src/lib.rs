@@ -23,10 +23,10 @@ pub use agent::{
     Specialist,
 };
 pub use async_trait::async_trait;
-pub use backend::{Backend, ModelInfo, Price};
+pub use backend::{Account, Backend, ModelInfo, Price};
 pub use commit::{Commit, CommitId, InvalidObjectId, TreeId};
 pub use error::BackendError;
-pub use event::{Event, EventSink, Usage};
+pub use event::{Breakdown, Event, EventSink, Usage};
 pub use ids::{InvalidId, SessionId, TaskId, WorkerId};
 pub use launch::{Access, Command, Exit, Host, Launched, Launcher, Process};
 pub use local::LocalLauncher;

@@ -52,6 +52,8 @@ pub struct SessionSpec {
     pub agent: Option<AgentDefinition>,
     /// Shell command patterns to refuse, such as `git push*`.
     pub denied_commands: Vec<String>,
+    /// The MCP servers in the agent's own settings that it may use. All others are kept from it.
+    pub mcp_servers: Vec<String>,
 }
 
 /// An open conversation.

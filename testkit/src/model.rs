@@ -147,10 +147,14 @@ async fn answer(
         Ending::Hang => std::future::pending().await,
         Ending::Status(code) => {
             let status = StatusCode::from_u16(code).expect("an HTTP status");
-            let error = json!({
+            let mut error = json!({
                 "type": "error",
-                "error": {"code": code, "type": "scripted_error", "message": response.text},
+                "error": {"type": response.error_type, "message": response.text},
             });
+            // Gemini reads the status from the body, where Codex cannot parse a number.
+            if request.path.contains("/models/") {
+                error["error"]["code"] = code.into();
+            }
             (status, extra, Json(error)).into_response()
         }
         Ending::Finished | Ending::Unfinished => {

@@ -14,6 +14,9 @@ pub struct Response {
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) input_tokens: u64,
     pub(crate) output_tokens: u64,
+    pub(crate) cached_tokens: u64,
+    pub(crate) thinking_tokens: u64,
+    pub(crate) error_type: &'static str,
 }
 
 #[derive(Debug, Clone)]
@@ -43,6 +46,9 @@ impl Response {
             headers: Vec::new(),
             input_tokens: 100,
             output_tokens: 10,
+            cached_tokens: 0,
+            thinking_tokens: 0,
+            error_type: "scripted_error",
         }
     }
 
@@ -109,6 +115,20 @@ impl Response {
             output_tokens,
             ..self
         }
+    }
+
+    /// Sets how many of the input tokens were cached, and how many of the output were thinking.
+    pub fn of_which(self, cached_tokens: u64, thinking_tokens: u64) -> Self {
+        Self {
+            cached_tokens,
+            thinking_tokens,
+            ..self
+        }
+    }
+
+    /// Sets the `type` of an [`http_error`](Self::http_error).
+    pub fn error_type(self, error_type: &'static str) -> Self {
+        Self { error_type, ..self }
     }
 
     fn calling(call: Call) -> Self {

@@ -77,6 +77,11 @@ impl Sandbox {
         self.env.insert(name.to_owned(), value);
     }
 
+    /// Removes a variable.
+    pub fn remove(&mut self, name: &str) {
+        self.env.remove(name);
+    }
+
     /// A command with only this environment and no input, to be run in [`root`](Self::root).
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
@@ -212,7 +217,6 @@ stream_max_retries = 0
         self.set("GOOGLE_GEMINI_BASE_URL", model.url());
         self.set("GEMINI_API_KEY", Self::API_KEY);
         let mut settings = quiet_gemini();
-        settings["security"] = json!({"auth": {"selectedType": "gemini-api-key"}});
         settings["model"] = json!({"name": "gemini-2.5-pro"});
         self.write_home(".gemini/settings.json", settings);
     }

@@ -41,7 +41,7 @@ pub struct Budget {
     pub soft_cap_usd: f64,
     /// US dollars at which agents are stopped.
     pub hard_cap_usd: f64,
-    /// Tokens that a run may use on work that has no price.
+    /// Tokens that a run may use on a subscription or without a price. Cache reads count a tenth.
     pub max_tokens: u64,
 }
 
@@ -81,6 +81,9 @@ pub struct Worker {
     pub max_steps: u32,
     /// Globs, relative to the project, of files that any task may change.
     pub shared_files: Vec<String>,
+    /// The MCP servers in an agent's own settings that workers may call.
+    #[serde(default)]
+    pub mcp_servers: Vec<String>,
 }
 
 /// The workspaces that agents and checks run in.
@@ -242,6 +245,13 @@ impl Worker {
                 &["worker", "backend"],
                 "is empty; name a backend, such as opencode",
             ));
+        }
+        let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
+        let is_wrong = |name: &String| name.is_empty() || !name.chars().all(is_in_name);
+        if let Some(index) = self.mcp_servers.iter().position(is_wrong) {
+            let problem =
+                "must be a server's name in the agent's settings: letters, digits, `_` or `-`";
+            return Err(Fault::at(&["worker", "mcpServers"], problem).then(Step::Index(index)));
         }
         Ok(())
     }

@@ -51,12 +51,31 @@ pub struct ModelSpec {
 
 /// US dollars per million tokens.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Cost {
     /// For tokens sent.
     pub input: f64,
-    /// For tokens generated.
+    /// For tokens generated, thinking included.
     pub output: f64,
+    /// For tokens sent that the provider reads from its cache. A tenth of `input` unless set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_read: Option<f64>,
+}
+
+impl Cost {
+    /// A price with the usual rate for cached tokens.
+    pub fn new(input: f64, output: f64) -> Self {
+        Self {
+            input,
+            output,
+            cache_read: None,
+        }
+    }
+
+    /// The price of a million tokens read from the cache.
+    pub fn of_cache_read(&self) -> f64 {
+        self.cache_read.unwrap_or(self.input / 10.0)
+    }
 }
 
 /// A model's size, in tokens.
@@ -187,7 +206,7 @@ impl Provider {
         for (model, spec) in &self.models {
             if spec
                 .cost
-                .is_some_and(|cost| cost.input < 0.0 || cost.output < 0.0)
+                .is_some_and(|cost| cost.input.min(cost.output).min(cost.of_cache_read()) < 0.0)
             {
                 return Err(Fault::at(
                     &["providers", name, "models", model, "cost"],

@@ -120,3 +120,12 @@ fn a_literal_key_is_refused_without_being_echoed() {
     )
     .unwrap();
 }
+
+#[test]
+fn an_mcp_server_is_named_as_in_the_agents_settings() {
+    let refused = refusals(
+        "orchestrator.yaml",
+        &["worker:\n  mcpServers: [docs, 'a,b']"],
+    );
+    assert_snapshot!(refused, @"config/orchestrator.yaml:2: worker.mcpServers[1]: must be a server's name in the agent's settings: letters, digits, `_` or `-`");
+}

@@ -89,10 +89,7 @@ fn the_downgrade_yields_to_an_explicit_model_and_follows_its_key() {
 fn the_best_free_model_is_known_to_be_free_and_calls_tools() {
     let free = |id: &str, year: u32, context| Candidate {
         id: id.into(),
-        price: Some(Cost {
-            input: 0.0,
-            output: 0.0,
-        }),
+        price: Some(Cost::new(0.0, 0.0)),
         calls_tools: true,
         release_date: Some(format!("{year}-01-01")),
         context_tokens: Some(context),
@@ -103,10 +100,7 @@ fn the_best_free_model_is_known_to_be_free_and_calls_tools() {
             ..free("unpriced", 2030, 9)
         },
         Candidate {
-            price: Some(Cost {
-                input: 0.0,
-                output: 1.0,
-            }),
+            price: Some(Cost::new(0.0, 1.0)),
             ..free("paid", 2030, 9)
         },
         Candidate {

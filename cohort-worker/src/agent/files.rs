@@ -10,7 +10,9 @@ use std::{
 
 use super::{AgentDefinition, AgentFileError, MAX_FILE_BYTES, Specialist};
 
-/// The agent files of a project, in `.opencode/agent/` or else `.opencode/agents/`.
+const MAX_ID_BYTES: usize = 64;
+
+/// The agent files of a project, below `.opencode/agent/` or else `.opencode/agents/`.
 #[derive(Debug, Clone)]
 pub struct AgentFiles {
     folders: [PathBuf; 2],
@@ -19,7 +21,7 @@ pub struct AgentFiles {
 /// One file in [`AgentFiles::list`].
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct AgentEntry {
-    /// The file's name without `.md`.
+    /// The file's path below the agent folder, without `.md`.
     pub id: String,
     /// The file, in whichever of the two folders has it.
     pub path: PathBuf,
@@ -40,21 +42,17 @@ impl AgentFiles {
         }
     }
 
-    /// Reads the agent with this id, if it has a file.
+    /// Reads the agent with this id, if it has a file. `team/db.md` has the id `team/db`, and is
+    /// also found as `db` unless another file has that name.
     pub fn load(&self, id: &str) -> Result<Option<AgentDefinition>, AgentFileError> {
-        self.find(id)?.map(|path| read(id, &path)).transpose()
+        self.find_anywhere(id)?
+            .map(|path| read(id, &path))
+            .transpose()
     }
 
     /// Every agent file, by id. A broken file is listed with its problem and hides no other.
     pub fn list(&self) -> Result<Vec<AgentEntry>, AgentFileError> {
-        let mut ids = BTreeSet::new();
-        for folder in self.folders.iter().filter(|folder| folder.is_dir()) {
-            for entry in fs::read_dir(folder).map_err(at(folder))? {
-                let name = entry.map_err(at(folder))?.file_name();
-                let id = name.to_str().and_then(|name| name.strip_suffix(".md"));
-                ids.extend(id.map(str::to_owned));
-            }
-        }
+        let ids = self.ids()?;
         let entries = ids.into_iter().filter_map(|id| {
             let path = self.find(&id).ok()??;
             let (agent, problem) = match read(&id, &path) {
@@ -109,9 +107,46 @@ impl AgentFiles {
         }
     }
 
+    /// The path of each `.md` file below its agent folder, without the extension.
+    fn ids(&self) -> Result<BTreeSet<String>, AgentFileError> {
+        let mut ids = BTreeSet::new();
+        let mut folders = Vec::from_iter(self.folders.clone().map(|it| (it, String::new())));
+        while let Some((folder, prefix)) = folders.pop() {
+            // The limit on an id's length also ends a loop of links.
+            if !folder.is_dir() || prefix.len() >= MAX_ID_BYTES {
+                continue;
+            }
+            for entry in fs::read_dir(&folder).map_err(at(&folder))? {
+                let entry = entry.map_err(at(&folder))?;
+                let name = format!("{prefix}{}", entry.file_name().display());
+                ids.extend(name.strip_suffix(".md").map(str::to_owned));
+                folders.push((entry.path(), name + "/"));
+            }
+        }
+        Ok(ids)
+    }
+
+    /// Like [`find`](Self::find), but a bare name also finds the only such file in a sub-folder.
+    fn find_anywhere(&self, id: &str) -> Result<Option<PathBuf>, AgentFileError> {
+        if let Some(path) = self.find(id)? {
+            return Ok(Some(path));
+        }
+        let mut nested = self.ids()?;
+        nested.retain(|it| it.ends_with(&format!("/{id}")));
+        match Vec::from_iter(nested).as_slice() {
+            [] => Ok(None),
+            [only] => self.find(only),
+            several => {
+                let problem = format!("it could be any of {}; name one", several.join(", "));
+                Err(AgentFileError::invalid(id, problem))
+            }
+        }
+    }
+
     fn find(&self, id: &str) -> Result<Option<PathBuf>, AgentFileError> {
         let allowed = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
-        if !(1..=64).contains(&id.len()) || id.starts_with('.') || !id.chars().all(allowed) {
+        let is_name = |it: &str| !it.is_empty() && !it.starts_with('.') && it.chars().all(allowed);
+        if id.len() > MAX_ID_BYTES || !id.split('/').all(is_name) {
             return Err(AgentFileError::InvalidId(crate::text::head(id, 80)));
         }
         let name = format!("{id}.md");

@@ -22,7 +22,9 @@ const GENERATOR: &str = "cohort";
 #[non_exhaustive]
 pub enum AgentFileError {
     /// The id cannot name a file in the agent folder.
-    #[error("{0:?} is not a valid agent id: use 1 to 64 letters, digits, `_`, `-` or inner dots")]
+    #[error(
+        "{0:?} is not a valid agent id: use 1 to 64 letters, digits, `_`, `-`, inner dots or `/`"
+    )]
     InvalidId(String),
     /// The id is not fit for a generated specialist.
     #[error(

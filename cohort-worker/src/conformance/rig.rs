@@ -60,6 +60,7 @@ impl<'a> Rig<'a> {
             directory,
             agent: None,
             denied_commands: Vec::new(),
+            mcp_servers: Vec::new(),
         };
         self.backend.ensure_server(&self.host).await?;
         Ok(Session {

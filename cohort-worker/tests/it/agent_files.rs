@@ -188,3 +188,21 @@ proptest! {
         prop_assert_eq!(agent.prompt, spec.system_prompt);
     }
 }
+
+#[test]
+fn a_file_in_a_sub_folder_is_found_by_its_path_or_its_only_name() {
+    let project = cohort_testkit::scratch();
+    for name in ["agent/data/db", "agent/data/lint", "agents/web/lint"] {
+        let path = project.path().join(format!(".opencode/{name}.md"));
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, name).unwrap();
+    }
+    let files = AgentFiles::new(project.path());
+    let ids = Vec::from_iter(files.list().unwrap().into_iter().map(|it| it.id));
+    assert_eq!(ids, ["data/db", "data/lint", "web/lint"]);
+    for id in ["data/db", "db"] {
+        assert_eq!(files.load(id).unwrap().unwrap().prompt, "agent/data/db");
+    }
+    insta::assert_snapshot!(files.load("lint").unwrap_err(), @"agent file lint.md: it could be any of data/lint, web/lint; name one");
+    assert!(files.load("data/../data/db").is_err());
+}

@@ -4,9 +4,11 @@ mod acp;
 mod atomic;
 mod command;
 mod host_variables;
+mod json;
 mod opencode;
 mod own_files;
 mod process;
+mod provider_error;
 mod state;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

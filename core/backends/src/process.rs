@@ -44,6 +44,11 @@ pub(crate) fn ending(exit: Exit) -> String {
     }
 }
 
+/// A variable that the agent will inherit, unless it is empty.
+pub(crate) fn variable(host: &Host, name: &str) -> Option<String> {
+    host.launcher.var(name).filter(|value| !value.is_empty())
+}
+
 /// `word` as one argument in a shell script.
 pub(crate) fn quote(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))

@@ -10,7 +10,7 @@ use crate::{
     ecosystems::MANIFESTS,
     error::{EngineError, Result},
     executor::{Executor, SuiteJob, SuiteOutcome},
-    journal::Journal,
+    journal::{Journal, Retries},
     locks::Urgency,
     store::About,
 };
@@ -173,13 +173,13 @@ impl Checker {
                 _ => Urgency::Normal,
             },
         };
-        let (journal, mut retries) = (self.journal.at(job.about.clone()), 0);
+        let (journal, mut retries) = (self.journal.at(job.about.clone()), Retries::default());
         loop {
             match self.executor.suite(job.clone()).await {
                 Err(EngineError::Setup(output)) if request.phase != CheckPhase::Preflight => {
                     // The first failure may be bad luck, even where the base can be set up.
                     if self.changes_manifests(request).await?
-                        || retries > 0 && self.set_up(request.built_on).await.is_ok()
+                        || retries.failures > 0 && self.set_up(request.built_on).await.is_ok()
                     {
                         return Ok(Err(failed_setup(output)));
                     }

@@ -1,9 +1,13 @@
 //! How a step of a run records what it does, and learns that it should stop.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
 
 use cohort_model::{Activity, Event, Move, Run, RunId, RunMove, RunState, Worker, WorkerId};
 use cohort_worker::BackendError;
+use jiff::{Timestamp, tz::TimeZone};
 
 use crate::{
     error::{EngineError, Result},
@@ -14,6 +18,17 @@ use crate::{
 
 /// The seconds to wait before the first, second and any later retry.
 const BACKOFF: [u64; 3] = [2, 8, 30];
+/// The most seconds that a turn waits for a limit to lift. For longer, the run is parked.
+const LONGEST_WAIT: u64 = 120;
+/// A rate limit that outlasts this many waits is taken for an outage.
+const RATE_LIMIT_RETRIES: u32 = 12;
+
+/// How often a step has been tried again, for each cause.
+#[derive(Default)]
+pub(crate) struct Retries {
+    pub(crate) failures: u32,
+    pub(crate) rate_limits: u32,
+}
 
 /// Says in which states of a run a step must stop.
 pub(crate) type Stops = fn(&RunState) -> bool;
@@ -136,21 +151,30 @@ impl Journal {
     }
 
     /// Waits out the backoff if `error` may pass and `retries` are left. Else gives it back.
-    pub(crate) async fn back_off(&self, error: EngineError, retries: &mut u32) -> Result<()> {
+    pub(crate) async fn back_off(&self, error: EngineError, retries: &mut Retries) -> Result<()> {
+        use BackendError::{Infrastructure, Limited, Outage};
         use EngineError::{Backend, Check, Setup};
-        let may_pass = matches!(
-            error,
-            Backend(BackendError::Infrastructure(_)) | Setup(_) | Check(_)
-        );
         let allowed = self.settings.config.orchestrator.worker.infra_retry_max;
-        if !may_pass || error.is_disk_full() || *retries >= allowed {
+        let (what, count, allowed, asked) = match &error {
+            Backend(Limited { until, .. }) => (
+                "rate limit",
+                &mut retries.rate_limits,
+                RATE_LIMIT_RETRIES,
+                self.seconds_until(*until),
+            ),
+            Backend(Infrastructure(_) | Outage(_)) | Setup(_) | Check(_)
+                if !error.is_disk_full() =>
+            {
+                ("infrastructure failure", &mut retries.failures, allowed, 0)
+            }
+            _ => return Err(error),
+        };
+        if *count >= allowed || asked > LONGEST_WAIT {
             return Err(error);
         }
-        let seconds = BACKOFF[(*retries as usize).min(BACKOFF.len() - 1)];
-        *retries += 1;
-        self.note(&format!(
-            "infrastructure failure, retrying in {seconds} s: {error}"
-        ))?;
+        let seconds = asked.max(BACKOFF[(*count as usize).min(BACKOFF.len() - 1)]);
+        *count += 1;
+        self.note(&format!("{what}, retrying in {seconds} s: {error}"))?;
         let sleep = async {
             self.store.clock.sleep(Duration::from_secs(seconds)).await;
             Ok(())
@@ -163,7 +187,7 @@ impl Journal {
         &self,
         step: impl Fn() -> Step,
     ) -> Result<T> {
-        let mut retries = 0;
+        let mut retries = Retries::default();
         loop {
             match step().await {
                 Err(error) => self.back_off(error, &mut retries).await?,
@@ -175,20 +199,67 @@ impl Journal {
     /// Parks the run if `error` is of a kind that time or a person mends. Says whether the work
     /// that met it should simply go on when the run does.
     pub(crate) fn parks_on(&self, error: &EngineError) -> Result<bool> {
+        let mut resets_at = None;
         let reason = match error {
             EngineError::Halted => return Ok(true),
             EngineError::Budget(_) => {
                 let exhaustion = self.store.read(|tx| tx.exhaustion(self.id()))?;
                 exhaustion.unwrap_or_else(|| error.to_string())
             }
-            EngineError::Backend(BackendError::Quota(_)) => self.hide(&error.to_string()),
+            // Some time has passed since `back_off` found the wait too long.
+            EngineError::Backend(BackendError::Limited { cause, until })
+                if self.seconds_until(*until) > LONGEST_WAIT / 2 =>
+            {
+                let time = Timestamp::try_from(*until).unwrap_or(Timestamp::MAX);
+                resets_at = Some(time.as_millisecond().unsigned_abs());
+                let time = time
+                    .to_zoned_datetime(TimeZone::system())
+                    .strftime("%F %R %Z");
+                format!(
+                    "{}. The limit resets at {time}",
+                    self.hide(cause).trim_end_matches('.')
+                )
+            }
+            EngineError::Backend(BackendError::Quota(cause)) => format!(
+                "the provider's quota is exhausted: {}. Add credit, wait for it to reset, or use another account",
+                self.hide(cause).trim_end_matches('.')
+            ),
+            EngineError::Backend(
+                BackendError::Outage(cause) | BackendError::Limited { cause, .. },
+            ) => format!(
+                "{}. Check the network and the provider's status, or route the work to another model",
+                self.hide(cause).trim_end_matches('.')
+            ),
             _ if error.is_disk_full() => {
                 self.store.free_reserve();
                 EngineError::DiskFull.to_string()
             }
+            // Before any work, this rejects the run instead.
+            EngineError::Backend(BackendError::Unusable { .. }) if self.run()?.passed_preflight => {
+                self.hide(&error.to_string())
+            }
             _ => return Ok(false),
         };
         tracing::warn!(run = %self.id(), "parked: {reason}");
-        self.settle(RunState::Parked(reason)).map(|_| true)
+        let parked = RunState::Parked(reason);
+        self.store.write(|tx| {
+            // The first reason to park stands, and so does its time.
+            if tx
+                .move_run(self.id(), RunMove::Settle(parked.clone()))?
+                .state
+                == parked
+            {
+                tx.update_run(self.id(), |run| run.resets_at = resets_at)?;
+            }
+            Ok(true)
+        })
+    }
+
+    fn seconds_until(&self, time: SystemTime) -> u64 {
+        let now = UNIX_EPOCH + Duration::from_millis(self.store.clock.now_ms());
+        time.duration_since(now)
+            .unwrap_or_default()
+            .as_secs_f64()
+            .ceil() as u64
     }
 }

@@ -198,7 +198,14 @@ impl Pipeline {
             Mode::Manual => {
                 is_halted
                     || error.is_disk_full()
-                    || matches!(error, EngineError::Backend(BackendError::Quota(_)))
+                    || matches!(
+                        error,
+                        EngineError::Backend(
+                            BackendError::Quota(_)
+                                | BackendError::Limited { .. }
+                                | BackendError::Outage(_)
+                        )
+                    )
             }
         };
         let is_saved = self.executor.save(id).await.is_ok();

@@ -151,7 +151,11 @@ impl Preflight {
                 _ => "workers".to_owned(),
             };
             let model = agent.model.as_deref().unwrap_or("its own model");
-            agents.insert(format!("{who}: {}, {model}", agent.backend_name));
+            agents.insert(format!(
+                "{who}: {}, {model}{}",
+                agent.backend_name,
+                agent.payment()
+            ));
         }
         Ok(agents.into_iter().collect())
     }

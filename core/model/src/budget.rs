@@ -3,13 +3,15 @@
 use std::fmt;
 
 use cohort_config::Budget as Caps;
-use cohort_worker::{Role, TaskId, Usage};
+use cohort_worker::{Breakdown, Role, TaskId, Usage};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// What a manual worker counts as until its cost is known or its turn ends.
 pub const RESERVATION_USD: f64 = 0.5;
 const NANOS_PER_USD: f64 = 1e9;
+/// A cached token costs providers about a tenth of another, and counts so toward the token limit.
+const CACHE_READS_PER_TOKEN: u64 = 10;
 
 /// What one session used of one model.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -25,14 +27,27 @@ pub struct Charge {
     pub model: Option<String>,
     /// The tokens and the cost, as reported or from configured prices.
     pub usage: Usage,
+    /// How much of that was cached, or is an estimate.
+    #[serde(default)]
+    pub breakdown: Breakdown,
+    /// Whether a subscription covers it, so that its cost is only a list price.
+    #[serde(default)]
+    pub is_subscription: bool,
 }
 
-/// A sum of charges. It displays as `$1.20`, `unknown` or `$1.20 + unknown`.
+/// A sum of charges. It displays as `$1.20`, `unknown`, `$1.20 + unknown` or
+/// `$1.20 (list price)`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", default)]
 pub struct Spend {
     /// Whole units, so that sums are exact in any order.
     nano_usd: u64,
+    /// The part of the cost that a subscription covers.
+    covered_nano_usd: u64,
+    /// The tokens that have a list price, and that a subscription covers.
+    covered_tokens: u64,
+    /// What cache reads take off the tokens that count toward the limit.
+    cache_discount: u64,
     /// All tokens.
     pub tokens: u64,
     /// The tokens that have no price.
@@ -69,20 +84,42 @@ pub enum Tier {
 impl Spend {
     /// One charge as a sum.
     pub fn of(charge: &Charge) -> Self {
-        let tokens = charge.usage.tokens();
-        match charge.usage.cost_usd {
-            Some(cost) => Self {
-                nano_usd: (cost * NANOS_PER_USD).round() as u64,
-                tokens,
-                ..Self::default()
-            },
-            None => Self {
-                nano_usd: 0,
-                tokens,
-                unpriced_tokens: tokens,
-                unpriced_charges: 1,
-            },
+        let (tokens, cost) = (charge.usage.tokens(), charge.usage.cost_usd);
+        let nano_usd = (cost.unwrap_or(0.0) * NANOS_PER_USD).round() as u64;
+        let cached = charge
+            .breakdown
+            .cache_read_tokens
+            .min(charge.usage.input_tokens);
+        let (is_unpriced, is_covered) = (cost.is_none(), cost.is_some() && charge.is_subscription);
+        let only_if = |applies, amount| if applies { amount } else { 0 };
+        Self {
+            nano_usd,
+            covered_nano_usd: only_if(is_covered, nano_usd),
+            covered_tokens: only_if(is_covered, tokens),
+            cache_discount: only_if(
+                is_covered || is_unpriced,
+                cached - cached / CACHE_READS_PER_TOKEN,
+            ),
+            tokens,
+            unpriced_tokens: only_if(is_unpriced, tokens),
+            unpriced_charges: is_unpriced.into(),
         }
+    }
+
+    /// What counts toward the dollar caps: the known cost that no subscription covers.
+    pub fn billed_usd(&self) -> f64 {
+        self.nano_usd.saturating_sub(self.covered_nano_usd) as f64 / NANOS_PER_USD
+    }
+
+    /// What counts toward the token limit: the work that the dollar caps do not see.
+    pub fn limited_tokens(&self) -> u64 {
+        let tokens = self.unpriced_tokens.saturating_add(self.covered_tokens);
+        tokens.saturating_sub(self.cache_discount)
+    }
+
+    /// Whether a subscription covers some work that has a list price.
+    pub fn has_list_prices(&self) -> bool {
+        self.covered_tokens > 0 || self.covered_nano_usd > 0
     }
 
     /// The part of the cost that is known.
@@ -109,6 +146,9 @@ impl Spend {
         };
         Self {
             nano_usd: field(|spend| spend.nano_usd),
+            covered_nano_usd: field(|spend| spend.covered_nano_usd),
+            covered_tokens: field(|spend| spend.covered_tokens),
+            cache_discount: field(|spend| spend.cache_discount),
             tokens: field(|spend| spend.tokens),
             unpriced_tokens: field(|spend| spend.unpriced_tokens),
             unpriced_charges: field(|spend| spend.unpriced_charges),
@@ -117,16 +157,22 @@ impl Spend {
 
     /// Why no agent may go on, if none may.
     pub fn exhaustion(&self, caps: &Caps) -> Option<String> {
-        let (what, key) = if self.known_usd() >= caps.hard_cap_usd {
+        let (what, key) = if self.billed_usd() >= caps.hard_cap_usd {
             (
                 format!("{self} of ${:.2} spent", caps.hard_cap_usd),
                 "hardCapUsd",
             )
-        } else if self.unpriced_tokens >= caps.max_tokens {
+        } else if self.limited_tokens() >= caps.max_tokens {
+            let kind = if self.has_list_prices() {
+                "on a subscription or without a price"
+            } else {
+                "without a price"
+            };
             (
                 format!(
-                    "{} of {} tokens without a price used",
-                    self.unpriced_tokens, caps.max_tokens
+                    "{} of {} tokens {kind} used",
+                    self.limited_tokens(),
+                    caps.max_tokens
                 ),
                 "maxTokens",
             )
@@ -159,15 +205,22 @@ impl fmt::Display for Spend {
         } else {
             ""
         };
-        formatter.pad(&format!("${cost:.digits$}{rest}"))
+        let covered = match self.covered_nano_usd {
+            0 => String::new(),
+            all if all == self.nano_usd => " (list price)".to_owned(),
+            _ => format!(" (${:.2} billed)", self.billed_usd()),
+        };
+        formatter.pad(&format!("${cost:.digits$}{covered}{rest}"))
     }
 }
 
 impl Budget {
     /// How close `spend` is to `caps`, with this many turns whose cost is not known yet.
     pub fn new(spend: &Spend, reservations: u32, caps: &Caps) -> Self {
-        let (committed_usd, reserved_usd) =
-            (spend.known_usd(), f64::from(reservations) * RESERVATION_USD);
+        let (committed_usd, reserved_usd) = (
+            spend.billed_usd(),
+            f64::from(reservations) * RESERVATION_USD,
+        );
         let tier = match committed_usd + reserved_usd {
             total if total >= caps.hard_cap_usd || spend.exhaustion(caps).is_some() => Tier::Hard,
             total if total >= caps.soft_cap_usd => Tier::Soft,

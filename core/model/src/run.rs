@@ -45,6 +45,9 @@ pub struct Run {
     pub agents: Vec<String>,
     /// What preflight found that a person should know.
     pub notes: Vec<String>,
+    /// When the quota that parked it resets, if that is known.
+    #[serde(default)]
+    pub resets_at: Option<u64>,
     /// When it was made.
     pub created_at: u64,
     /// When its state last changed.
@@ -105,7 +108,7 @@ pub enum RunState {
     AwaitingLandingApproval,
     /// A person paused it.
     Paused,
-    /// No agent may run, for this reason: the budget, a quota or the disk.
+    /// No agent may run, for this reason: the budget, an account, an outage or the disk.
     Parked(String),
     /// Every task is integrated and checked, and it was asked not to land.
     Finished,
@@ -195,6 +198,7 @@ impl Run {
             agents: Vec::new(),
             notes: Vec::new(),
             red_on_base: BTreeSet::new(),
+            resets_at: None,
             created_at: now,
             updated_at: now,
             request: None,
@@ -263,6 +267,7 @@ impl Run {
             (_, RunMove::Cancel) => Cancelled,
             _ => return Ok(()),
         };
+        self.resets_at = None;
         Ok(())
     }
 

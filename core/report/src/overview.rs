@@ -201,12 +201,17 @@ pub(crate) fn cost(spend: &Spend, caps: &Caps, tier: Tier) -> String {
     if *spend == Spend::default() {
         return "none recorded".to_owned();
     }
-    let (mut text, unpriced) = (spend.to_string(), spend.unpriced_tokens);
-    if spend.cost_usd().is_some() {
+    let (mut text, tokens) = (spend.to_string(), spend.limited_tokens());
+    if spend.cost_usd().is_some() && (spend.billed_usd() > 0.0 || !spend.has_list_prices()) {
         text += &format!(" of ${:.2}", caps.hard_cap_usd);
     }
-    if unpriced > 0 {
-        text += &format!(" ({unpriced} of {} unpriced tokens)", caps.max_tokens);
+    if tokens > 0 {
+        let kind = if spend.has_list_prices() {
+            "unbilled"
+        } else {
+            "unpriced"
+        };
+        text += &format!(" ({tokens} of {} {kind} tokens)", caps.max_tokens);
     }
     text + match tier {
         Tier::Ok => "",

@@ -43,8 +43,11 @@ impl Dialect for Anthropic {
         } else {
             "tool_use"
         };
-        let usage =
-            json!({"input_tokens": response.input_tokens, "output_tokens": response.output_tokens});
+        let usage = json!({
+            "input_tokens": response.input_tokens - response.cached_tokens,
+            "cache_read_input_tokens": response.cached_tokens,
+            "output_tokens": response.output_tokens,
+        });
         let mut message = json!({
             "id": fresh_id("msg"), "type": "message", "role": "assistant", "model": request.model,
             "content": [], "stop_reason": null, "usage": usage,
@@ -54,6 +57,8 @@ impl Dialect for Anthropic {
             message["stop_reason"] = reason.into();
             return ("application/json", message.to_string());
         }
+        // Only the closing event counts the output.
+        message["usage"]["output_tokens"] = response.output_tokens.min(1).into();
         let mut events = vec![json!({"type": "message_start", "message": message})];
         events.extend(blocks.into_iter().enumerate().flat_map(block_events));
         if response.ending == Ending::Finished {
@@ -105,7 +110,6 @@ fn tool_call(call: &Call) -> (&str, Value) {
                 "description": "Delegate",
                 "prompt": prompt,
                 "subagent_type": "general-purpose",
-                "run_in_background": false,
             }),
         ),
         Call::Named(name, arguments) => (name, arguments.clone()),

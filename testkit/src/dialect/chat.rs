@@ -63,6 +63,8 @@ impl Dialect for Chat {
             last["usage"] = json!({
                 "prompt_tokens": response.input_tokens,
                 "completion_tokens": response.output_tokens,
+                "prompt_tokens_details": {"cached_tokens": response.cached_tokens},
+                "completion_tokens_details": {"reasoning_tokens": response.thinking_tokens},
             });
             events.push(last);
         }

@@ -54,7 +54,9 @@ impl Dialect for Gemini {
             chunk["candidates"][0]["finishReason"] = "STOP".into();
             chunk["usageMetadata"] = json!({
                 "promptTokenCount": input,
-                "candidatesTokenCount": output,
+                "cachedContentTokenCount": response.cached_tokens,
+                "candidatesTokenCount": output - response.thinking_tokens,
+                "thoughtsTokenCount": response.thinking_tokens,
                 "totalTokenCount": input + output,
             });
         }

@@ -59,7 +59,9 @@ impl Dialect for Responses {
             let (input, output) = (response.input_tokens, response.output_tokens);
             let usage = json!({
                 "input_tokens": input,
+                "input_tokens_details": {"cached_tokens": response.cached_tokens},
                 "output_tokens": output,
+                "output_tokens_details": {"reasoning_tokens": response.thinking_tokens},
                 "total_tokens": input + output,
             });
             events.push(
@@ -109,6 +111,9 @@ fn tool_call(request: &Request, call: &Call) -> Value {
     };
     item["call_id"] = fresh_id("call").into();
     item["name"] = name.into();
+    if let Some((namespace, name)) = name.split_once('.') {
+        (item["namespace"], item["name"]) = (namespace.into(), name.into());
+    }
     if name == "spawn_agent" {
         item["namespace"] = "multi_agent_v1".into();
     }

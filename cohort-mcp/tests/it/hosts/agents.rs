@@ -105,7 +105,7 @@ fn an_agent_that_is_missing_or_logged_out_stops_the_run_with_the_fix() {
                     .sandbox
                     .env()
                     .keys()
-                    .filter(|name| name.ends_with("_KEY"))
+                    .filter(|name| name.ends_with("_KEY") || *name == "GOOGLE_GEMINI_BASE_URL")
                 {
                     command.env_remove(key);
                 }

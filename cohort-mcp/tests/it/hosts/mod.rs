@@ -157,6 +157,10 @@ fn gemini_cli_leads_a_run_and_passes_the_keys_on() {
     let mut project = project_for(&model);
     require_a_key(&mut project);
     project.sandbox.set("GEMINI_CLI_TRUST_WORKSPACE", "true");
+    // As a host, Gemini takes the base URL for a login that `-p` does not support.
+    project
+        .sandbox
+        .set("GEMINI_CLI_AUTH_OVERRIDE", "gemini-api-key");
     set_up(&project, "gemini");
     lead(
         &project,

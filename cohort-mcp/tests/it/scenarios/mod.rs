@@ -1,5 +1,7 @@
 //! The faults that people meet when they run agents in parallel, each played through the binary.
 
+#[cfg(feature = "full-tests")]
+mod accounts;
 mod cargo;
 mod confinement;
 mod disk;

@@ -139,6 +139,21 @@ fn an_exhausted_quota_parks_the_run_and_costs_no_attempt() {
 }
 
 #[test]
+fn an_agent_file_in_a_sub_folder_is_named_when_its_model_is_missing() {
+    let model = ScriptedModel::steps([]);
+    let project = with_opencode(&model);
+    project.write(
+        ".opencode/agent/data/db.md",
+        "---\nmodel: mock/gone\n---\nTune.",
+    );
+    let plan = json!({"tasks": [{"id": "a", "prompt": "Do it.", "agentId": "data/db"}]});
+    assert_says(
+        project.run(plan).expect(2).stderr,
+        "correct `model` in the agent file data/db.md",
+    );
+}
+
+#[test]
 fn a_sub_agents_spending_trips_the_cap_and_is_in_the_total() {
     let model =
         ScriptedModel::start(

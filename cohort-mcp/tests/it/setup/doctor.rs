@@ -1,4 +1,4 @@
-use std::fs;
+use std::{fs, os::unix::fs::PermissionsExt};
 
 use cohort_testkit::{Project, Sandbox, ScriptedModel};
 use insta::assert_snapshot;
@@ -59,9 +59,9 @@ fn a_healthy_project_is_proven_without_a_model_call() {
     ok   key ANTHROPIC_API_KEY: set
     ok   key GEMINI_API_KEY: set
     ok   host claude: registered in .mcp.json
-    ok   model for workers: mock/m, on opencode
-    ok   model for docs tasks: mock/cheap, on opencode
-    ok   model for the correctness reviewer: gpt-5.5, on codex
+    ok   model for workers: mock/m, on opencode, billed to mock (from OpenCode's config or a variable)
+    ok   model for docs tasks: mock/cheap, on opencode, billed to mock (from OpenCode's config or a variable)
+    ok   model for the correctness reviewer: gpt-5.5, on codex, billed to Custom model gateway (mock)
     ok   set-up: works in a fresh workspace
     ok   check full: passes in a fresh workspace
 
@@ -69,8 +69,8 @@ fn a_healthy_project_is_proven_without_a_model_call() {
 
     Cohort stores no credentials. Each agent uses its own login:
       opencode  Log in with `opencode auth login`.
-      claude    Log in with `claude auth login`, or set ANTHROPIC_API_KEY.
-      codex     Log in with `codex login`, or set the key of the provider in Codex's config.toml.
+      claude    Log in with `claude auth login`, or set ANTHROPIC_API_KEY. Claude Code keeps CLAUDE_CODE_OAUTH_TOKEN from its MCP servers, so with that token use `cohort run` in a terminal.
+      codex     Log in with `codex login`, or set OPENAI_API_KEY, or the key of the provider in Codex's config.toml.
       gemini    Run `gemini` once to log in, or set GEMINI_API_KEY.
     ") });
     assert!(model.requests().is_empty());
@@ -118,6 +118,24 @@ fn a_check_that_passes_only_in_the_checkout_fails_until_its_fix_is_made() {
     project.configure("orchestrator", json!({"worktree": {"copy": [".env"]}}));
     project.cohort(&["doctor"]).expect(0);
     assert!(!project.shared("prompted").exists());
+}
+
+#[test]
+fn an_agent_that_is_older_than_supported_gets_a_warning() {
+    let project = scripted();
+    for (program, version) in [("opencode", "1.9.30"), ("gemini", "0.100.0-preview.1")] {
+        let path = project.sandbox.root().join("bin").join(program);
+        fs::write(&path, format!("#!/bin/sh\necho {version}\n")).unwrap();
+        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    let report = project.cohort(&["doctor"]).expect(0).stdout;
+    let installed = report
+        .lines()
+        .filter(|it| it.contains(" agent ") && !it.starts_with('-'));
+    assert_snapshot!(Vec::from_iter(installed).join("\n"), @r"
+    warn agent opencode: 1.9.30 is older than 1.19.5, the oldest that Cohort supports. Install it with `npm install -g opencode-ai`.
+    ok   agent gemini: 0.100.0-preview.1
+    ");
 }
 
 #[test]

@@ -30,6 +30,8 @@ const MAX_STDERR_BYTES: usize = 2000;
 /// What the agent sends unasked, in order.
 pub(super) enum Incoming {
     Update(Box<SessionNotification>),
+    /// A message of Claude or of a sub-agent, as its provider sent it.
+    ClaudeMessage(Value),
     Permission(
         Box<RequestPermissionRequest>,
         Responder<RequestPermissionResponse>,
@@ -61,12 +63,17 @@ impl Connection {
             .on_receive_notification(
                 async move |message: UntypedMessage, _| {
                     // Extensions and kinds of update that this version does not know are skipped.
-                    let (method, params) = message.into_parts();
-                    if let ("session/update", Ok(update)) =
-                        (&*method, serde_json::from_value(params))
-                    {
-                        let _ = updates.send(Incoming::Update(update));
-                    }
+                    let (method, mut params) = message.into_parts();
+                    let incoming = match &*method {
+                        "session/update" => {
+                            serde_json::from_value(params).ok().map(Incoming::Update)
+                        }
+                        "_claude/sdkMessage" => params
+                            .get_mut("message")
+                            .map(|it| Incoming::ClaudeMessage(it.take())),
+                        _ => None,
+                    };
+                    let _ = incoming.map(|incoming| updates.send(incoming).is_ok());
                     Ok(())
                 },
                 on_receive_notification!(),
@@ -150,7 +157,7 @@ impl Connection {
         params: Value,
     ) -> Result<Value, Fault> {
         match self.call(method, params).await {
-            Err(Fault::Reported { .. }) => Ok(Value::Null),
+            Err(Fault::Reported(_)) => Ok(Value::Null),
             result => result,
         }
     }

@@ -1,29 +1,30 @@
 //! Any agent that speaks the Agent Client Protocol (ACP).
 
+mod claude;
 mod codex;
 mod connection;
 mod failure;
+mod gemini;
 mod meter;
 mod policy;
 mod preset;
 mod program;
 mod record;
+mod session_log;
 mod setup;
 mod shell;
 mod transcript;
 mod turn;
 
-use std::collections::HashMap;
-use std::path::PathBuf;
-use std::sync::Mutex;
+use std::{collections::HashMap, path::PathBuf, sync::Mutex, time::Duration};
 
 use cohort_worker::{
-    Access, Backend, BackendError, EventSink, Host, Launcher, Prompt, Reply, Session, SessionId,
-    SessionSpec, Turns, Usage, async_trait,
+    Access, Account, Backend, BackendError, EventSink, Host, Launcher, Prompt, Reply, Session,
+    SessionId, SessionSpec, Turns, Usage, async_trait,
 };
 use tokio::sync::RwLock;
 
-use crate::lock;
+use crate::{lock, provider_error::STALL_LIMIT};
 pub use preset::AcpPreset;
 use program::Program;
 use record::Record;
@@ -40,6 +41,7 @@ use setup::Findings;
 #[derive(Debug)]
 pub struct AcpBackend {
     program: Program,
+    stall_limit: Duration,
     turns: Turns,
     findings: Mutex<HashMap<Access, Findings>>,
     probing: tokio::sync::Mutex<()>,
@@ -56,6 +58,7 @@ impl AcpBackend {
     pub fn new(command: Vec<String>) -> Self {
         Self {
             program: Program::new(command),
+            stall_limit: STALL_LIMIT,
             turns: Turns::default(),
             findings: Mutex::default(),
             probing: tokio::sync::Mutex::default(),
@@ -67,6 +70,22 @@ impl AcpBackend {
     pub fn preset(name: &str) -> Option<Self> {
         let preset = Self::PRESETS.iter().find(|preset| preset.name == name)?;
         Some(Self::new(preset.command()))
+    }
+
+    /// Lets Claude Code use the provider that the settings in this folder name, in every role.
+    /// The folder is only read.
+    #[must_use]
+    pub fn with_project(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.program.project = Some(directory.into());
+        self
+    }
+
+    /// Sets how long the model may say nothing, while no tool runs, before the turn ends as a
+    /// [`BackendError::Outage`]. The default is 10 minutes.
+    #[must_use]
+    pub fn with_stall_limit(mut self, limit: Duration) -> Self {
+        self.stall_limit = limit;
+        self
     }
 
     fn known(&self, host: &Host) -> Option<Findings> {
@@ -130,9 +149,11 @@ impl Backend for AcpBackend {
             prompt,
             events,
             running: &running,
+            stall_limit: self.stall_limit,
         };
         let outcome = turn.run().await;
-        if let Err(BackendError::Unusable { .. }) = outcome {
+        // The user may now log in again, or to another account.
+        if let Err(BackendError::Unusable { .. } | BackendError::Quota(_)) = outcome {
             lock(&self.findings).remove(&host.access);
         }
         outcome
@@ -157,6 +178,14 @@ impl Backend for AcpBackend {
 
     async fn default_model(&self, host: &Host) -> Result<Option<String>, BackendError> {
         Ok(self.findings(host).await?.model)
+    }
+
+    async fn account(
+        &self,
+        host: &Host,
+        _model: Option<&str>,
+    ) -> Result<Option<Account>, BackendError> {
+        Ok(self.findings(host).await?.account)
     }
 
     async fn shutdown(&self) {

@@ -1,13 +1,15 @@
 //! Decides what an agent may do, with no person to ask.
 
+use std::path::{Component, Path, PathBuf};
+
 use agent_client_protocol::v1::schema::{
     PermissionOption, PermissionOptionKind, RequestPermissionOutcome, SelectedPermissionOutcome,
     ToolKind,
 };
-use cohort_worker::{Access, AgentDefinition, SessionSpec, text::matches};
+use cohort_worker::{Access, AgentDefinition, Host, SessionSpec, text::matches};
 use serde_json::Value;
 
-use super::{shell, transcript::Tool};
+use super::{preset::Flavor, shell, transcript::Tool};
 
 /// The keys of an agent file's `permission` that name a tool of OpenCode other than its shell.
 #[rustfmt::skip]
@@ -19,6 +21,9 @@ const OTHER_TOOLS: &[&str] = &[
 #[derive(Clone)]
 pub(super) struct Policy {
     access: Access,
+    /// The folder that the agent's own rules must keep it in, where Cohort does not confine it.
+    unconfined_in: Option<PathBuf>,
+    mcp_servers: Vec<String>,
     denied: Vec<String>,
     /// The agent file's command patterns, and whether each denies. The last match wins.
     persona: Vec<(String, bool)>,
@@ -50,9 +55,34 @@ impl Policy {
             } else {
                 Access::ReadOnly
             },
+            mcp_servers: if may_write {
+                spec.mcp_servers.clone()
+            } else {
+                Vec::new()
+            },
             denied: spec.denied_commands.clone(),
             persona,
+            ..Self::bare(&spec.host, &spec.directory)
         }
+    }
+
+    /// The policy of a session that will get no prompt.
+    pub(super) fn bare(host: &Host, directory: &Path) -> Self {
+        Self {
+            access: host.access,
+            unconfined_in: (!host.launcher.confines()).then(|| directory.to_owned()),
+            mcp_servers: Vec::new(),
+            denied: Vec::new(),
+            persona: Vec::new(),
+        }
+    }
+
+    pub(super) fn is_confined(&self) -> bool {
+        self.unconfined_in.is_none()
+    }
+
+    pub(super) fn mcp_servers(&self) -> &[String] {
+        &self.mcp_servers
     }
 
     pub(super) fn access(&self) -> Access {
@@ -67,7 +97,10 @@ impl Policy {
     }
 
     /// Fails with the reason for a refusal.
-    pub(super) fn check(&self, tool: &Tool) -> Result<(), String> {
+    pub(super) fn check(&self, tool: &Tool, flavor: Flavor) -> Result<(), String> {
+        if let Some(name) = &tool.mcp_name {
+            return self.check_mcp_tool(name);
+        }
         // Gemini gives the command only as the title.
         let title = (tool.kind == ToolKind::Execute).then_some(&tool.title);
         let command = tool.command.as_ref().or(title);
@@ -85,7 +118,30 @@ impl Policy {
                 tool.summary()
             ));
         }
+        if let Some(directory) = self.unconfined_in.as_ref().filter(|_| !reads) {
+            // Codex asks only for what its sandbox refuses.
+            let is_outside = |path: &PathBuf| !is_inside(path, directory);
+            if flavor == Flavor::Codex || command.is_none() && tool.paths.iter().any(is_outside) {
+                return Err(format!(
+                    "refused `{}`: it would leave the agent's own sandbox, which stays on where \
+                     Cohort cannot confine",
+                    tool.summary()
+                ));
+            }
+        }
         command.map_or(Ok(()), |script| self.check_command(script))
+    }
+
+    /// Checks a tool named `mcp__SERVER__TOOL`, in which Codex writes `-` as `_`.
+    pub(super) fn check_mcp_tool(&self, name: &str) -> Result<(), String> {
+        let plain = |text: &str| text.replace('-', "_");
+        let is_of = |server| plain(name).starts_with(&plain(&format!("mcp__{server}__")));
+        match self.mcp_servers.iter().any(is_of) {
+            true => Ok(()),
+            false => Err(format!(
+                "refused {name}: worker.mcpServers does not name its server"
+            )),
+        }
     }
 
     pub(super) fn check_command(&self, script: &str) -> Result<(), String> {
@@ -107,6 +163,14 @@ impl Policy {
         }
         Ok(())
     }
+}
+
+fn is_inside(path: &Path, directory: &Path) -> bool {
+    let path = directory.join(path);
+    let existing = path.ancestors().find_map(|it| it.canonicalize().ok());
+    let real = existing.zip(directory.canonicalize().ok());
+    real.is_some_and(|(existing, directory)| existing.starts_with(directory))
+        && path.components().all(|it| it != Component::ParentDir)
 }
 
 /// Whether `script` plainly does nothing but read. In doubt it does not.
@@ -171,6 +235,8 @@ mod tests {
     fn refuses(script: &str) -> bool {
         let policy = Policy {
             access: Access::Write,
+            unconfined_in: None,
+            mcp_servers: Vec::new(),
             denied: vec!["git push*".into(), "npm publish *".into()],
             persona: vec![
                 ("rm *".into(), true),

@@ -11,6 +11,8 @@ pub struct AcpPreset {
     pub install: &'static str,
     /// How to log in, as a sentence.
     pub login: &'static str,
+    /// The oldest version of the program that Cohort supports.
+    pub oldest_version: &'static str,
     pub(super) flavor: Flavor,
     /// The prefix that its models have in `provider/model` names.
     pub(super) provider: &'static str,
@@ -32,7 +34,10 @@ pub(super) const PRESETS: &[AcpPreset] = &[
         program: "claude-agent-acp",
         install: "Install it with `npm install -g @agentclientprotocol/claude-agent-acp` (Node 22 \
                   or later).",
-        login: "Log in with `claude auth login`, or set ANTHROPIC_API_KEY.",
+        login: "Log in with `claude auth login`, or set ANTHROPIC_API_KEY. Claude Code keeps \
+                CLAUDE_CODE_OAUTH_TOKEN from its MCP servers, so with that token use `cohort run` \
+                in a terminal.",
+        oldest_version: "0.117.1",
         flavor: Flavor::Claude,
         provider: "anthropic/",
         package: "@agentclientprotocol/claude-agent-acp",
@@ -42,7 +47,9 @@ pub(super) const PRESETS: &[AcpPreset] = &[
         name: "codex",
         program: "codex-acp",
         install: "Install it with `npm install -g @agentclientprotocol/codex-acp`.",
-        login: "Log in with `codex login`, or set the key of the provider in Codex's config.toml.",
+        login: "Log in with `codex login`, or set OPENAI_API_KEY, or the key of the provider in \
+                Codex's config.toml.",
+        oldest_version: "2.14.1",
         flavor: Flavor::Codex,
         provider: "openai/",
         package: "@agentclientprotocol/codex-acp",
@@ -53,6 +60,7 @@ pub(super) const PRESETS: &[AcpPreset] = &[
         program: "gemini",
         install: "Install it with `npm install -g @google/gemini-cli`.",
         login: "Run `gemini` once to log in, or set GEMINI_API_KEY.",
+        oldest_version: "0.72.0",
         flavor: Flavor::Gemini,
         provider: "google/",
         package: "@google/gemini-cli",

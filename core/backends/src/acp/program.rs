@@ -1,12 +1,14 @@
 //! How to start an agent so that it follows a session's policy.
 
-use std::{fmt, io, path::Path};
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+};
 
 use cohort_worker::{Access, BackendError, Command, Host, Launched};
-use serde_json::{Value, json};
-use tempfile::NamedTempFile;
 
 use super::{
+    claude::ProjectProvider,
     policy::Policy,
     preset::{AcpPreset, Flavor, PRESETS},
 };
@@ -20,6 +22,7 @@ use crate::{
 pub(super) struct Program {
     pub(super) words: Vec<String>,
     preset: Option<&'static AcpPreset>,
+    pub(super) project: Option<PathBuf>,
 }
 
 impl fmt::Display for Program {
@@ -40,7 +43,11 @@ impl Program {
 
     pub(super) fn new(words: Vec<String>) -> Self {
         let preset = PRESETS.iter().find(|preset| preset.is_run_by(&words));
-        Self { words, preset }
+        Self {
+            words,
+            preset,
+            project: None,
+        }
     }
 
     pub(super) fn flavor(&self) -> Flavor {
@@ -65,24 +72,15 @@ impl Program {
         bare.unwrap_or(model)
     }
 
-    pub(super) fn command(&self, directory: &Path, access: Access) -> Command {
+    pub(super) fn command(&self, directory: &Path) -> Command {
         let mut command = Command {
             program: self.words.first().cloned().unwrap_or_default(),
             args: self.words.iter().skip(1).cloned().collect(),
             directory: directory.to_owned(),
             ..Command::default()
         };
-        if self.flavor() == Flavor::Gemini {
-            // The relaunch doubles its start-up time.
-            command
-                .env
-                .insert("GEMINI_CLI_NO_RELAUNCH".into(), "true".into());
-            // Trust loads the project's instructions, and also hooks that a reviewer must not run.
-            if access == Access::Write {
-                command
-                    .env
-                    .insert("GEMINI_CLI_TRUST_WORKSPACE".into(), "true".into());
-            }
+        if self.flavor() == Flavor::Claude {
+            self.claude_provider().configure(&mut command);
         }
         command
     }
@@ -92,59 +90,21 @@ impl Program {
     }
 
     /// The mode in which every command reaches the policy.
-    pub(super) fn mode(&self, access: Access) -> Option<&'static str> {
-        match (self.flavor(), access) {
+    pub(super) fn mode(&self, policy: &Policy) -> Option<&'static str> {
+        match (self.flavor(), policy.access()) {
             (Flavor::Claude | Flavor::Gemini, _) => Some("default"),
-            // Its own sandbox has no loopback and no build caches. Cohort confines it instead.
-            (Flavor::Codex, Access::Write) => Some("agent-full-access"),
+            // Its own sandbox has no loopback and no build caches, so Cohort's is the better one.
+            (Flavor::Codex, Access::Write) if policy.is_confined() => Some("agent-full-access"),
+            (Flavor::Codex, Access::Write) => Some("workspace-write"),
             (Flavor::Codex, Access::ReadOnly) => Some("read-only"),
             (Flavor::Other, _) => None,
         }
     }
 
-    /// The `_meta` of a request that opens a session.
-    pub(super) fn session_meta(&self, access: Access) -> Option<Value> {
-        let options = match access {
-            // A rule to ask outranks the user's rules to allow, and yields to those that deny.
-            Access::Write => json!({"settings": {
-                "permissions": {"ask": ["Bash"]},
-                "sandbox": {"autoAllowBashIfSandboxed": false},
-            }}),
-            Access::ReadOnly => json!({
-                "tools": ["Read", "Grep", "Glob"],
-                "strictMcpConfig": true,
-                "settingSources": ["user"],
-            }),
-        };
-        (self.flavor() == Flavor::Claude).then(|| json!({"claudeCode": {"options": options}}))
+    pub(super) fn claude_provider(&self) -> ProjectProvider {
+        self.project
+            .as_deref()
+            .map(ProjectProvider::read)
+            .unwrap_or_default()
     }
-}
-
-/// Makes Gemini ask about commands that look denied, even if its user has allowed them. The file
-/// must outlive the process.
-pub(super) fn add_gemini_policy(
-    command: &mut Command,
-    host: &Host,
-    policy: &Policy,
-) -> io::Result<NamedTempFile> {
-    let rule = |tools: &str, decision: &str| {
-        format!("[[rule]]\ntoolName = {tools}\ndecision = \"{decision}\"\npriority = 900\n")
-    };
-    let rules: String = match policy.access() {
-        Access::ReadOnly => rule(r#"["run_shell_command", "write_file", "replace"]"#, "deny"),
-        Access::Write => policy
-            .denying_patterns()
-            .map(|pattern| {
-                let words = pattern.split(|c: char| !c.is_ascii_alphanumeric());
-                let words = Vec::from_iter(words.filter(|word| !word.is_empty()));
-                rule("\"run_shell_command\"", "ask_user")
-                    + &format!("argsPattern = '{}.*'\n", words.join(".*"))
-            })
-            .collect(),
-    };
-    let file = NamedTempFile::with_suffix_in(".toml", &host.scratch)?;
-    std::fs::write(&file, rules)?;
-    let path = file.path().display().to_string();
-    command.args.extend(["--admin-policy".into(), path]);
-    Ok(file)
 }

@@ -2,7 +2,7 @@
 
 use std::{fs, io, path::PathBuf};
 
-use cohort_worker::{BackendError, Host, InvalidId, Session, SessionId, Usage};
+use cohort_worker::{BackendError, Breakdown, Host, InvalidId, Session, SessionId, Usage};
 use serde::{Deserialize, Serialize};
 
 use crate::atomic;
@@ -16,6 +16,8 @@ pub(super) struct Record {
     /// Prompts whose turn ended before the agent kept them. The next turn repeats them.
     pub(super) unheard: Vec<String>,
     pub(super) usage: Usage,
+    #[serde(default)]
+    pub(super) breakdown: Breakdown,
     /// The agent's own running total, which starts again if it loses count.
     pub(super) reported_cost: f64,
     #[serde(skip)]

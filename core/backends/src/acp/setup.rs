@@ -6,16 +6,23 @@ use agent_client_protocol::{
     schema::ProtocolVersion,
     v1::schema::{AgentCapabilities, Implementation, InitializeRequest, InitializeResponse},
 };
-use cohort_worker::{Access, BackendError, Host, clock::timeout};
+use cohort_worker::{Account, BackendError, Host, clock::timeout};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::{
-    codex::{self, HookTrust},
+    claude::Prices,
+    codex,
     connection::Connection,
-    failure::{AUTH_REQUIRED, Fault, Termination},
+    failure::{Fault, Termination},
+    gemini,
+    policy::Policy,
     preset::Flavor,
     program::Program,
+};
+use crate::{
+    json::{items, text},
+    provider_error::{AUTH_REQUIRED, ProviderError},
 };
 
 /// How long an agent gets for each stage of winding down.
@@ -26,19 +33,46 @@ pub(super) const GRACE: Duration = Duration::from_secs(5);
 pub(super) struct Findings {
     pub(super) keeps_history: bool,
     pub(super) model: Option<String>,
-    pub(super) hook_trust: Option<HookTrust>,
+    pub(super) account: Option<Account>,
+    pub(super) claude_prices: Prices,
+    pub(super) codex: codex::Setup,
 }
 
 /// Starts the agent and opens an empty session, which spends no token.
 pub(super) async fn probe(program: &Program, host: &Host) -> Result<Findings, BackendError> {
-    let mut command = program.command(&host.scratch, host.access);
-    if program.flavor() == Flavor::Codex {
-        codex::configure(&mut command, host, None);
+    let first = probe_with(program, host, None).await;
+    let key = codex::key_variable(host).filter(|_| program.flavor() == Flavor::Codex);
+    match (first, key) {
+        (Err(BackendError::Unusable { fix, .. }), Some(_)) if fix == program.login_hint() => {
+            probe_with(program, host, key).await
+        }
+        (first, _) => first,
+    }
+}
+
+async fn probe_with(
+    program: &Program,
+    host: &Host,
+    key_variable: Option<&'static str>,
+) -> Result<Findings, BackendError> {
+    let (mut command, policy) = (
+        program.command(&host.scratch),
+        Policy::bare(host, &host.scratch),
+    );
+    let codex = codex::Setup {
+        key_variable,
+        hook_trust: None,
+    };
+    let mut account = key_variable.map(|name| Account::metered(format!("OpenAI API key ({name})")));
+    match program.flavor() {
+        Flavor::Codex => codex::configure(&mut command, host, &policy, &codex),
+        Flavor::Gemini => account = Some(gemini::configure(&mut command, host, &policy)?),
+        Flavor::Claude | Flavor::Other => {}
     }
     let connection =
         Connection::open(program.launch(host, &command)?, mpsc::unbounded_channel()).await;
     let mut agent = Conversation::new(program, connection);
-    let findings = agent.examine(host).await;
+    let findings = agent.examine(host, &policy, account, codex).await;
     let termination = agent.end(findings.as_ref().err()).await;
     findings.map_err(|fault| {
         let gave_up = matches!(fault, Fault::Gone)
@@ -80,41 +114,79 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    async fn examine(&mut self, host: &Host) -> Result<Findings, Fault> {
-        self.initialize().await?;
-        // Claude and Codex open a session without a login, and fail only on its first prompt.
-        if let Flavor::Claude | Flavor::Codex = self.program.flavor() {
-            let status = self
-                .connection
-                .call_optional("auth/status", json!({}))
-                .await?;
-            if status["state"] == "unauthenticated" {
-                let text = "it has no account or key".into();
-                return Err(Fault::Reported {
-                    code: AUTH_REQUIRED,
-                    text,
-                });
+    async fn examine(
+        &mut self,
+        host: &Host,
+        policy: &Policy,
+        mut account: Option<Account>,
+        mut codex: codex::Setup,
+    ) -> Result<Findings, Fault> {
+        match self.initialize().await {
+            // With a token that no longer works, Gemini waits for a person to log in.
+            Err(Fault::Silent(_)) if account.as_ref().is_some_and(|it| it.is_subscription) => {
+                Err(gemini::google_login_lapsed().into())
             }
+            result => result,
+        }?;
+        if let (Flavor::Claude | Flavor::Codex, None) = (self.program.flavor(), &account) {
+            account = self.account().await?;
         }
-        let hook_trust = match self.program.flavor() {
-            Flavor::Codex => Some(
-                codex::hook_trust(&mut self.connection, host)
-                    .await?
-                    .ok_or_else(|| {
-                        self.unusable(
-                            "does not run the hook that refuses denied commands",
-                            self.program.install_hint(),
-                        )
-                    })?,
-            ),
-            _ => None,
-        };
-        self.open(None, &host.scratch, host.access, None).await?;
+        if self.program.flavor() == Flavor::Codex {
+            account = account.or_else(|| codex::stored_login(host));
+            let problem = "does not run the hook that refuses denied commands";
+            let trust = codex::hook_trust(&mut self.connection, host).await?;
+            codex.hook_trust =
+                Some(trust.ok_or_else(|| self.unusable(problem, self.program.install_hint()))?);
+        }
+        self.open(None, &host.scratch, policy, None).await?;
         Ok(Findings {
             keeps_history: self.capabilities.load_session || self.can_resume(),
             model: self.current_model().map(str::to_owned),
-            hook_trust,
+            account,
+            claude_prices: self
+                .model_option()
+                .map(Prices::from_option)
+                .unwrap_or_default(),
+            codex,
         })
+    }
+
+    /// Claude and Codex open a session without a login, and would fail only on its first prompt.
+    async fn account(&mut self) -> Result<Option<Account>, Fault> {
+        if self.program.flavor() == Flavor::Claude && self.program.claude_provider().has_helper() {
+            return Ok(Some(Account::metered(
+                "the credential helper in the project's Claude settings",
+            )));
+        }
+        let status = self
+            .connection
+            .call_optional("auth/status", json!({}))
+            .await?;
+        if status["state"] == "unauthenticated" {
+            return Err(Fault::Reported(ProviderError::new(
+                AUTH_REQUIRED,
+                "it has no account or key",
+            )));
+        }
+        let active = items(&status["accounts"])
+            .iter()
+            .find(|it| it["active"] != false);
+        Ok(active.map(|account| {
+            let label = text(&account["label"]);
+            let name = match text(&account["description"]) {
+                "" => label.into(),
+                "ANTHROPIC_API_KEY" => {
+                    format!("{label} (ANTHROPIC_API_KEY, which outranks a subscription)")
+                }
+                detail => format!("{label} ({detail})"),
+            };
+            match account["_meta"]["claudeCode"]["kind"] == "account"
+                || label.starts_with("ChatGPT")
+            {
+                true => Account::subscription(name),
+                false => Account::metered(name),
+            }
+        }))
     }
 
     pub(super) async fn initialize(&mut self) -> Result<(), Fault> {
@@ -145,12 +217,12 @@ impl<'a> Conversation<'a> {
         &mut self,
         stored: Option<&str>,
         directory: &Path,
-        access: Access,
+        policy: &Policy,
         persona: Option<&str>,
     ) -> Result<(), Fault> {
         let mut params = json!({"cwd": directory.to_string_lossy(), "mcpServers": []});
-        if let Some(meta) = self.program.session_meta(access) {
-            params["_meta"] = meta;
+        if self.program.flavor() == Flavor::Claude {
+            params["_meta"] = self.program.claude_provider().session_meta(policy);
         }
         if let Some(text) = persona.filter(|_| self.takes_system_prompt()) {
             params["systemPrompt"] =
@@ -175,7 +247,7 @@ impl<'a> Conversation<'a> {
             .ok_or_else(|| self.unusable("gave a session no id", self.program.install_hint()))?
             .into();
 
-        let Some(mode) = self.program.mode(access) else {
+        let Some(mode) = self.program.mode(policy) else {
             return Ok(());
         };
         let fix = "Allow that mode in the agent's settings, or use another backend.";

@@ -1,6 +1,6 @@
 //! Turns an agent's stream of updates into events and a closing message.
 
-use std::{collections::HashMap, mem};
+use std::{collections::HashMap, mem, path::PathBuf};
 
 use agent_client_protocol::v1::schema::{
     ContentBlock, ContentChunk, MessageId, Meta, SessionUpdate, ToolCallId, ToolCallStatus,
@@ -10,6 +10,7 @@ use cohort_worker::{Event, text::head_words};
 use serde_json::Value;
 
 use super::preset::Flavor;
+use crate::json::text;
 
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
 const MAX_SUMMARY_BYTES: usize = 200;
@@ -20,7 +21,11 @@ pub(super) struct Tool {
     pub(super) kind: ToolKind,
     pub(super) title: String,
     pub(super) command: Option<String>,
+    pub(super) paths: Vec<PathBuf>,
+    /// `mcp__SERVER__TOOL`, if it is an MCP server's.
+    pub(super) mcp_name: Option<String>,
     announced: bool,
+    has_ended: bool,
 }
 
 impl Tool {
@@ -100,6 +105,23 @@ impl Transcript {
         tool.kind = fields.kind.unwrap_or(tool.kind);
         tool.title = fields.title.unwrap_or_else(|| mem::take(&mut tool.title));
         tool.command = command(&input).or(tool.command.take());
+        tool.paths.extend(
+            fields
+                .locations
+                .into_iter()
+                .flatten()
+                .map(|it| it.path.to_path_buf()),
+        );
+        let claudes = meta(&update.meta, "claudeCode")["toolName"].as_str();
+        if meta(&update.meta, "is_mcp_tool_call") == true {
+            tool.mcp_name = Some(format!(
+                "mcp__{}__{}",
+                text(&input["server"]),
+                text(&input["tool"])
+            ));
+        } else if let Some(name) = claudes.filter(|name| name.starts_with("mcp__")) {
+            tool.mcp_name = Some(name.into());
+        }
         let has_input = input.as_object().is_some_and(|input| !input.is_empty());
         let has_begun = fields
             .status
@@ -110,8 +132,13 @@ impl Transcript {
         }
         if let Some(ToolCallStatus::Completed | ToolCallStatus::Failed) = fields.status {
             self.in_step = false;
+            tool.has_ended = true;
         }
         tool
+    }
+
+    pub(super) fn runs_a_tool(&self) -> bool {
+        self.tools.values().any(|tool| !tool.has_ended)
     }
 
     fn say(&mut self, chunk: ContentChunk) {

@@ -1,28 +1,33 @@
 //! One turn, from the start of its process to the end of it.
 
-use std::io;
+use std::{io, time::Duration};
 
 use agent_client_protocol::v1::schema::{
     PromptRequest, PromptResponse, RequestPermissionOutcome, RequestPermissionResponse,
     SessionUpdate, StopReason,
 };
 use cohort_worker::{
-    BackendError, Event, EventSink, Prompt, Reply, RunningTurn, Session, clock::sleep,
+    BackendError, Breakdown, Event, EventSink, Prompt, Reply, RunningTurn, Session, Usage,
+    clock::sleep,
 };
+use serde_json::Value;
 use tokio::sync::mpsc;
 
 use super::{
     codex,
     connection::{Connection, Incoming},
     failure::Fault,
+    gemini,
     meter::Meter,
     policy::{self, Policy},
     preset::Flavor,
-    program::{self, Program},
+    program::Program,
     record::Record,
+    session_log::SessionLog,
     setup::{Conversation, Findings, GRACE},
     transcript::Transcript,
 };
+use crate::provider_error::{ProviderError, stalled};
 
 /// Codex ends its turn when a request is refused. It is told to go on, this many times.
 const MAX_NUDGES: usize = 5;
@@ -36,6 +41,7 @@ pub(super) struct Turn<'a> {
     pub(super) prompt: &'a Prompt,
     pub(super) events: &'a dyn EventSink,
     pub(super) running: &'a RunningTurn<'a>,
+    pub(super) stall_limit: Duration,
 }
 
 impl Turn<'_> {
@@ -43,7 +49,7 @@ impl Turn<'_> {
         let (spec, host) = (&self.session.spec, &self.session.spec.host);
         let mut record = self.record()?;
         let policy = Policy::new(spec);
-        let mut command = self.program.command(&spec.directory, policy.access());
+        let mut command = self.program.command(&spec.directory);
         command.env.extend(self.prompt.env.clone());
         let channel = mpsc::unbounded_channel();
         let unprepared = |error: io::Error| {
@@ -55,14 +61,15 @@ impl Turn<'_> {
         let (_hook_server, _policy_file);
         match self.program.flavor() {
             Flavor::Codex => {
-                codex::configure(&mut command, host, self.findings.hook_trust.as_ref());
+                codex::configure(&mut command, host, &policy, &self.findings.codex);
                 _hook_server = codex::serve_hook(&mut command, &policy, &channel.0)
                     .await
                     .map_err(unprepared)?;
             }
             Flavor::Gemini => {
+                gemini::configure(&mut command, host, &policy)?;
                 _policy_file =
-                    program::add_gemini_policy(&mut command, host, &policy).map_err(unprepared)?;
+                    gemini::add_policy(&mut command, host, &policy).map_err(unprepared)?;
             }
             Flavor::Claude | Flavor::Other => {}
         }
@@ -99,11 +106,12 @@ impl Turn<'_> {
             text = self.prepare(agent, policy, record) => text?,
         };
         for _ in 0..=MAX_NUDGES {
+            let log = SessionLog::of(self.program.flavor(), &self.session.spec.host, &agent.id);
             let exchange = Exchange {
                 turn: self,
                 policy,
                 session: agent.id.clone(),
-                meter: Meter::new(record),
+                meter: Meter::new(record, &self.findings.claude_prices, log),
                 record,
                 transcript: Transcript::new(self.program.flavor()),
                 aborted: false,
@@ -133,9 +141,15 @@ impl Turn<'_> {
             .filter(|text| !text.is_empty());
         let stored = record.agent_session.as_deref();
         agent.initialize().await?;
-        agent
-            .open(stored, &spec.directory, policy.access(), persona)
-            .await?;
+        agent.open(stored, &spec.directory, policy, persona).await?;
+        // To make up a title, Codex would call a model and start all the user's MCP servers.
+        if stored.is_none() && self.program.flavor() == Flavor::Codex {
+            let title = serde_json::json!({"sessionId": agent.id, "title": spec.title});
+            agent
+                .connection
+                .call_optional("session/set_title", title)
+                .await?;
+        }
         if let Some(model) = &self.prompt.model {
             agent.set_model(model).await?;
         }
@@ -171,7 +185,7 @@ struct Exchange<'a> {
     policy: &'a Policy,
     session: String,
     record: &'a mut Record,
-    meter: Meter,
+    meter: Meter<'a>,
     transcript: Transcript,
     aborted: bool,
     refused: bool,
@@ -185,26 +199,28 @@ impl Exchange<'_> {
         text: String,
     ) -> Result<Option<Reply>, Fault> {
         let response = self.await_response(connection, text).await;
-        let before = self.record.usage;
+        let before = (self.record.usage, self.record.breakdown);
         self.transcript.end_message();
         self.pass_events_on();
-        self.meter.finish(self.record, response.as_ref().ok());
+        self.meter.finish(
+            self.record,
+            self.turn.program.flavor(),
+            response.as_ref().unwrap_or(&Value::Null),
+        );
         let closing = std::mem::take(&mut self.transcript).closing_message();
-        let stop_reason = response.map(|response| response.stop_reason);
+        let stop_reason = response.and_then(|response| self.stop_reason(response));
         if let (Ok(StopReason::EndTurn), Ok(_)) = (&stop_reason, &closing) {
             self.record.agent_session = Some(self.session.clone());
             self.record.unheard.clear();
         }
         self.record.save()?;
-        if self.record.usage != before {
-            self.turn.events.emit(Event::Usage(self.record.usage));
-        }
+        self.report_usage(before)?;
         if self.aborted {
             return Err(BackendError::Aborted.into());
         }
         let problem = match stop_reason? {
             StopReason::EndTurn => {
-                let text = closing.map_err(|text| Fault::Reported { code: 0, text })?;
+                let text = closing.map_err(|text| Fault::Reported(ProviderError::new(0, text)))?;
                 return Ok(Some(Reply { text }));
             }
             StopReason::Cancelled if self.refused => return Ok(None),
@@ -220,7 +236,7 @@ impl Exchange<'_> {
         &mut self,
         connection: &mut Connection,
         text: String,
-    ) -> Result<PromptResponse, Fault> {
+    ) -> Result<Value, Fault> {
         let request = PromptRequest::new(self.session.clone(), vec![text.into()]);
         let response = connection.send("session/prompt", request);
         let running = self.turn.running;
@@ -239,6 +255,10 @@ impl Exchange<'_> {
                 () = &mut overdue => return Err(BackendError::Aborted.into()),
                 response = &mut response => break response,
                 Some(incoming) = connection.inbox.recv() => self.receive(incoming)?,
+                () = sleep(self.turn.stall_limit), if !self.transcript.runs_a_tool() => {
+                    let agent = self.turn.program.to_string();
+                    return Err(stalled(&agent, self.turn.stall_limit).into());
+                }
             }
         };
         for _ in 0..connection.inbox.len() {
@@ -246,7 +266,12 @@ impl Exchange<'_> {
                 self.receive(incoming)?;
             }
         }
-        serde_json::from_value(response?).map_err(|error| {
+        response
+    }
+
+    fn stop_reason(&self, response: Value) -> Result<StopReason, Fault> {
+        let response = serde_json::from_value::<PromptResponse>(response);
+        response.map(|it| it.stop_reason).map_err(|error| {
             let problem = format!(
                 "{} ended its turn with a malformed result: {error}",
                 self.turn.program
@@ -256,7 +281,7 @@ impl Exchange<'_> {
     }
 
     fn receive(&mut self, incoming: Incoming) -> Result<(), BackendError> {
-        let before = self.record.usage;
+        let before = (self.record.usage, self.record.breakdown);
         match incoming {
             Incoming::Update(notification) if *notification.session_id.0 == *self.session => {
                 if let SessionUpdate::UsageUpdate(update) = &notification.update {
@@ -265,9 +290,13 @@ impl Exchange<'_> {
                 self.transcript.take(notification.update);
             }
             Incoming::Update(_) => {}
+            Incoming::ClaudeMessage(raw) => self.meter.claude_call(self.record, &raw),
             Incoming::Refused(reason) => self.transcript.events.push(Event::Error(reason)),
             Incoming::Permission(request, responder) => {
-                let verdict = self.policy.check(self.transcript.tool(request.tool_call));
+                let verdict = self.policy.check(
+                    self.transcript.tool(request.tool_call),
+                    self.turn.program.flavor(),
+                );
                 let outcome = match self.aborted {
                     true => RequestPermissionOutcome::Cancelled,
                     false => policy::choose(&request.options, verdict.is_ok()),
@@ -286,9 +315,15 @@ impl Exchange<'_> {
             self.record.save()?;
         }
         self.pass_events_on();
-        if self.record.usage != before {
+        self.report_usage(before)
+    }
+
+    fn report_usage(&self, before: (Usage, Breakdown)) -> Result<(), BackendError> {
+        let (usage, breakdown) = (self.record.usage, self.record.breakdown);
+        if (usage, breakdown) != before {
             self.record.save()?;
-            self.turn.events.emit(Event::Usage(self.record.usage));
+            self.turn.events.emit(Event::Breakdown(breakdown));
+            self.turn.events.emit(Event::Usage(usage));
         }
         Ok(())
     }

@@ -14,12 +14,12 @@ use cohort_worker::Host;
 use serde::Deserialize;
 use serde_json::{Map, Value, json, value::RawValue};
 
-use super::{
-    client::{members, text},
-    options::variable,
-    user_files,
+use super::user_files;
+use crate::{
+    atomic,
+    json::{members, text},
+    process::variable,
 };
-use crate::atomic;
 
 /// OpenCode's own provider, whose free models need no login.
 pub(super) const BUILT_IN: &str = "opencode";

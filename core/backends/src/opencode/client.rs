@@ -8,6 +8,8 @@ use futures::{StreamExt, future::ready, stream::BoxStream};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde_json::Value;
 
+use crate::json::{items, text};
+
 pub(super) const USER: &str = "opencode";
 
 /// How long a call other than a prompt may take. OpenCode may first install a project's plugins.
@@ -135,19 +137,4 @@ fn unreachable(error: reqwest::Error) -> BackendError {
 
 pub(super) fn silent() -> BackendError {
     BackendError::Infrastructure("the OpenCode server stopped answering".into())
-}
-
-/// A string's content, and otherwise nothing.
-pub(super) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// A list's items, and otherwise none.
-pub(super) fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// An object's members, and otherwise none.
-pub(super) fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    value.as_object().into_iter().flatten()
 }

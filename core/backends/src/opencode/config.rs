@@ -10,14 +10,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cohort_worker::{AgentDefinition, BackendError, Host};
+use cohort_worker::{AgentDefinition, BackendError, Host, Price};
 use serde_json::{Map, Value, json};
 
-use super::{
-    CompatibleProvider,
-    client::members,
-    options::variable,
-    user_files::{self, merge},
+use super::CompatibleProvider;
+use crate::{
+    json::{self, members, merge},
+    process::variable,
 };
 
 /// The name under which OpenCode knows a session's agent file.
@@ -25,6 +24,7 @@ pub(super) const PERSONA: &str = "cohort-persona";
 
 /// The user's `OPENCODE_CONFIG` file may hold keys, so it passes through these and not the disk.
 const USER_AGENTS: &str = "COHORT_OPENCODE_AGENTS";
+const USER_MCP_SERVERS: &str = "COHORT_OPENCODE_MCP";
 const USER_SETTINGS: &str = "COHORT_OPENCODE_SETTINGS";
 
 /// The variables that configure a server whose own files are in `folder`.
@@ -50,14 +50,22 @@ pub(super) fn variables(
         }
     }
     let mut settings = users_file(host)?;
-    let agents = settings.as_object_mut().and_then(|all| all.remove("agent"));
+    let mut take = |key| {
+        spliceable(
+            &settings
+                .as_object_mut()
+                .and_then(|all| all.remove(key))
+                .unwrap_or_default(),
+        )
+    };
     let variables = [
         ("OPENCODE_CONFIG_CONTENT", content.to_string()),
         (
             "OPENCODE_CONFIG",
             persona_file(folder).display().to_string(),
         ),
-        (USER_AGENTS, spliceable(&agents.unwrap_or_default())),
+        (USER_AGENTS, take("agent")),
+        (USER_MCP_SERVERS, take("mcp")),
         (USER_SETTINGS, spliceable(&settings)),
         // Both serve OpenCode's own screen, and hold an index of every file in every workspace.
         ("OPENCODE_DISABLE_FFF", "1".into()),
@@ -66,19 +74,25 @@ pub(super) fn variables(
     Ok(variables.map(|(name, value)| (name.into(), value)).into())
 }
 
-/// Sets the persona and shell of the next instance to load.
+/// Sets the persona and shell of the next instance to load, and the MCP servers that it leaves off.
 pub(super) fn stage(
     folder: &Path,
     agent: Option<&AgentDefinition>,
     shell: &Path,
+    disabled: &[String],
 ) -> io::Result<()> {
     let persona = agent.map_or(Value::Null, |agent| json!({PERSONA: persona(agent)}));
+    let disabled = disabled
+        .iter()
+        .map(|name| (name, json!({"enabled": false})));
     // OpenCode would replace these with a variable's value or a file's content, even in a prompt.
-    let persona = spliceable(&persona)
-        .replace("{env:", r"\u007benv:")
-        .replace("{file:", r"\u007bfile:");
+    let [persona, disabled] = [persona, disabled.collect()].map(|it| {
+        spliceable(&it)
+            .replace("{env:", r"\u007benv:")
+            .replace("{file:", r"\u007bfile:")
+    });
     let text = format!(
-        r#"{{ {{env:{USER_SETTINGS}}} "agent": {{ {{env:{USER_AGENTS}}} {persona} }}, "$schema": "https://opencode.ai/config.json" }}"#
+        r#"{{ {{env:{USER_SETTINGS}}} "agent": {{ {{env:{USER_AGENTS}}} {persona} }}, "mcp": {{ {{env:{USER_MCP_SERVERS}}} {disabled} }}, "$schema": "https://opencode.ai/config.json" }}"#
     );
     crate::atomic::write(&persona_file(folder), &text, 0o600)?;
     crate::atomic::write(&shell_file(folder), &shell.to_string_lossy(), 0o600)
@@ -106,10 +120,15 @@ fn persona(agent: &AgentDefinition) -> Value {
 
 fn describe(provider: &CompatibleProvider) -> Value {
     let models = provider.models.iter().map(|(name, model)| {
+        // OpenCode takes cached tokens with no price for free.
+        let cost = |Price { input, output }| {
+            let cache_read = model.cache_read_price.unwrap_or(input);
+            json!({"input": input, "output": output, "cache_read": cache_read, "cache_write": input})
+        };
         let model = json!({
             // Without this, OpenCode drops an agent's temperature.
             "temperature": true,
-            "cost": model.price.map(|it| json!({"input": it.input, "output": it.output})),
+            "cost": model.price.map(cost),
             "limit": model.limits.map(|it| json!({"context": it.context, "output": it.output})),
         });
         (name.clone(), without_nulls(model))
@@ -151,7 +170,7 @@ fn parse_users(host: &Host, text: &str, source: &str) -> Result<Value, BackendEr
     let text = substitute(text, "{env:", |name| {
         variable(host, name).unwrap_or_default()
     });
-    match user_files::parse(&text) {
+    match json::parse(&text) {
         Some(config @ Value::Object(_)) => Ok(config),
         Some(Value::Null) => Ok(json!({})),
         _ => Err(BackendError::Unusable {

@@ -12,8 +12,7 @@ use futures::{Stream, StreamExt};
 use serde_json::Value;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::client::text;
-use crate::lock;
+use crate::{json::text, lock};
 
 /// An instance's events. They end when the server's stream does.
 pub(super) type Events = UnboundedReceiver<Value>;

@@ -8,7 +8,13 @@ use std::{
 use cohort_worker::{BackendError, Reply};
 use serde_json::Value;
 
-use super::client::{items, text};
+use crate::{
+    json::{items, text},
+    provider_error::{Cause, ProviderError},
+};
+
+pub(super) const AGENT: &str = "OpenCode";
+const LOG_IN: &str = "Check the provider's key, or run `opencode auth login`.";
 
 /// OpenCode's own backoff stays well below this, so a longer wait is the provider's demand.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
@@ -51,62 +57,39 @@ fn reply(message: &Value) -> Reply {
 
 pub(super) fn classify(error: &Value) -> BackendError {
     let (name, data) = (text(&error["name"]), &error["data"]);
-    let status = data["statusCode"].as_u64();
-    let said = cohort_worker::text::head_words(data["message"].as_str().unwrap_or(name), 1000);
-    let message = match status {
-        Some(status) => format!("the provider answered {status}: {said}"),
-        None => said,
+    let said = data["message"].as_str().unwrap_or(name);
+    let status = data["statusCode"]
+        .as_i64()
+        .and_then(|it| it.try_into().ok());
+    let error = ProviderError {
+        code: status.unwrap_or_default(),
+        message: status.map_or(said.into(), |it| {
+            format!("the provider answered {it}: {said}")
+        }),
+        details: format!("{name} {}", text(&data["responseBody"])),
+        retry_at: None,
     };
-    let unusable = |cause, fix: &str| BackendError::Unusable {
-        cause,
-        fix: fix.into(),
-    };
-    match (name, status) {
-        ("ProviderAuthError", _) | (_, Some(401)) => unusable(message, LOG_IN),
-        (_, Some(402)) => BackendError::Quota(message),
-        ("APIError", _) if is_quota(&format!("{message} {}", text(&data["responseBody"]))) => {
-            BackendError::Quota(message)
+    match (name, status, error.classify(AGENT, LOG_IN)) {
+        ("ContextOverflowError", ..) => BackendError::Agent(error.message),
+        ("APIError", None, BackendError::Agent(cause)) => BackendError::Outage(cause),
+        ("UnknownError" | "MessageAbortedError", None, BackendError::Agent(cause)) => {
+            BackendError::Infrastructure(cause)
         }
-        (_, Some(403)) => unusable(message, LOG_IN),
-        (_, Some(404)) => unusable(
-            message,
-            "Check the model's name and the provider's address.",
-        ),
-        (_, Some(408 | 409 | 429 | 500..))
-        | ("APIError" | "UnknownError" | "MessageAbortedError", None) => {
-            BackendError::Infrastructure(message)
-        }
-        _ => BackendError::Agent(message),
+        (.., classified) => classified,
     }
 }
-
-const LOG_IN: &str = "Check the provider's key, or run `opencode auth login`.";
 
 /// Why not to wait for a retry that OpenCode has announced. It would wait for days in silence.
 pub(super) fn hopeless_retry(status: &Value) -> Option<BackendError> {
-    let message = text(&status["message"]);
     let due = UNIX_EPOCH + Duration::from_millis(status["next"].as_f64().unwrap_or(0.0) as u64);
-    let wait = due.duration_since(SystemTime::now()).unwrap_or_default();
-    if wait > LONGEST_WAIT {
-        let minutes = wait.as_secs().div_ceil(60);
-        let message = format!("{message} (it asks to wait {minutes} minutes)");
-        return Some(BackendError::Quota(message));
+    let mut error = ProviderError::new(429, text(&status["message"]));
+    error.retry_at = (due > SystemTime::now() + LONGEST_WAIT).then_some(due);
+    // OpenCode's own provider offers the user an action, such as to subscribe.
+    if status["action"].is_object() {
+        error.code = 402;
     }
-    (status["action"].is_object() || is_quota(message)).then(|| BackendError::Quota(message.into()))
-}
-
-fn is_quota(message: &str) -> bool {
-    let message = message.to_lowercase();
-    let has = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
-    // Some providers call their limit for one minute a quota too.
-    has(&[
-        "quota",
-        "usage limit",
-        "usagelimit",
-        "credit balance",
-        "insufficient credit",
-        "insufficient balance",
-    ]) && !has(&["per minute", "perminute", "retry in"])
+    let is_passing = matches!(error.cause(), Cause::RateLimit | Cause::Outage);
+    (error.retry_at.is_some() || !is_passing).then(|| error.classify(AGENT, LOG_IN))
 }
 
 pub(super) fn disk(error: io::Error) -> BackendError {

@@ -19,6 +19,7 @@ use super::{
     setup_output::SetupOutput,
     shell::{MARK_VARIABLE, Shell},
 };
+use crate::json::members;
 
 pub(super) struct Instance {
     pub(super) server: Arc<Server>,
@@ -44,9 +45,12 @@ impl Instance {
         let setup_output = SetupOutput::record(directory, &server.host.scratch).map_err(disk)?;
         let events = server.events.listen(directory);
         let load = async {
-            let _staged = server.loading.lock().await;
-            config::stage(server.folder(), purpose.agent, &shell.path).map_err(disk)?;
+            let mut known = server.loading.lock().await;
+            let mut disabled = Vec::from_iter(known.iter().cloned());
+            disabled.retain(|name| !purpose.mcp_servers.contains(name));
+            config::stage(server.folder(), purpose.agent, &shell.path, &disabled).map_err(disk)?;
             let config = client.get("/config").await?;
+            known.extend(members(&config["mcp"]).map(|(name, _)| name.clone()));
             setup_output.restore_configs().map_err(disk)?;
             Ok(config)
         };
@@ -66,6 +70,23 @@ impl Instance {
             setup_output,
             _alone: alone,
         })
+    }
+
+    /// Stops the MCP servers other than `allowed` that staging did not turn off: those that no
+    /// earlier instance showed, or that the project's own config turns on.
+    pub(super) async fn disconnect_mcp_servers(
+        &self,
+        allowed: &[String],
+    ) -> Result<(), BackendError> {
+        for (name, server) in members(&self.config["mcp"]) {
+            if server["enabled"] != false && !allowed.contains(name) {
+                let name = String::from_iter(name.bytes().map(|byte| format!("%{byte:02X}")));
+                self.client
+                    .post(&format!("/mcp/{name}/disconnect"), ().into())
+                    .await?;
+            }
+        }
+        Ok(())
     }
 
     /// Ends all that runs in the directory and tidies it. Events still on their way go to `last`.

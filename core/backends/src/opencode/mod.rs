@@ -22,16 +22,17 @@ use std::{
     collections::{BTreeMap, HashMap},
     path::PathBuf,
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use cohort_worker::{
-    Backend, BackendError, Event, EventSink, Host, Launcher, ModelInfo, Prompt, Reply, Session,
-    SessionId, SessionSpec, Turns, Usage, async_trait,
+    Account, Backend, BackendError, Event, EventSink, Host, Launcher, ModelInfo, Prompt, Reply,
+    Session, SessionId, SessionSpec, Turns, Usage, async_trait,
 };
 use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::lock;
+use crate::{json, lock, provider_error::STALL_LIMIT};
 use instance::Instance;
 use models::Models;
 pub use options::{CompatibleModel, CompatibleProvider, ModelLimits, OpenCodeOptions};
@@ -46,16 +47,21 @@ use turn::Turn;
 pub struct OpenCodeBackend {
     pool: Arc<Pool>,
     project: Option<PathBuf>,
+    stall_limit: Duration,
     turns: Turns,
     usage: Mutex<HashMap<SessionId, Usage>>,
 }
 
 impl OpenCodeBackend {
+    /// The oldest version of OpenCode that Cohort supports.
+    pub const OLDEST_VERSION: &str = "1.19.5";
+
     /// Starts nothing yet.
     pub fn new(options: OpenCodeOptions) -> Self {
         Self {
             pool: Arc::new(Pool::new(options)),
             project: None,
+            stall_limit: STALL_LIMIT,
             turns: Turns::default(),
             usage: Mutex::default(),
         }
@@ -69,6 +75,14 @@ impl OpenCodeBackend {
         self
     }
 
+    /// Sets how long the model may say nothing, while no tool runs, before the turn ends as a
+    /// [`BackendError::Outage`]. The default is 10 minutes.
+    #[must_use]
+    pub fn with_stall_limit(mut self, limit: Duration) -> Self {
+        self.stall_limit = limit;
+        self
+    }
+
     async fn all_models(&self, host: &Host) -> Result<Models, BackendError> {
         let (pool, host) = (self.pool.clone(), host.clone());
         let mut models = uncancelled(async move {
@@ -79,6 +93,7 @@ impl OpenCodeBackend {
                 agent: None,
                 model: None,
                 env: &BTreeMap::new(),
+                mcp_servers: &[],
             };
             let instance = pool.open(&purpose).await?;
             let models = Models::of(&instance, &pool.options.providers).await;
@@ -86,7 +101,7 @@ impl OpenCodeBackend {
         })
         .await?;
         if let Some(project) = &self.project {
-            models.add_project(&user_files::project_config(project));
+            models.add_project(&json::merged(project, &user_files::PROJECT_CONFIGS));
         }
         Ok(models)
     }
@@ -114,7 +129,7 @@ async fn create(instance: &Instance, spec: &SessionSpec) -> Result<SessionId, Ba
     // With a title given, OpenCode makes no model call to invent one.
     let body = json!({"title": format!("Cohort: {}", spec.title), "permission": rules});
     let session = instance.client.post("/session", body).await?;
-    Ok(SessionId::new(client::text(&session["id"])))
+    Ok(SessionId::new(json::text(&session["id"])))
 }
 
 #[async_trait]
@@ -149,6 +164,7 @@ impl Backend for OpenCodeBackend {
                 agent: spec.agent.as_ref(),
                 model: None,
                 env: &BTreeMap::new(),
+                mcp_servers: &[],
             };
             let instance = pool.open(&purpose).await?;
             let created = create(&instance, &spec).await;
@@ -168,6 +184,7 @@ impl Backend for OpenCodeBackend {
             session: session.clone(),
             prompt: prompt.clone(),
             earlier: self.known_usage(session),
+            stall_limit: self.stall_limit,
         };
         let (sender, mut received) = mpsc::unbounded_channel();
         // Dropping this ends the turn, whether on an abort or because the caller has left.
@@ -221,6 +238,15 @@ impl Backend for OpenCodeBackend {
         let models = self.all_models(host).await?;
         let chosen = models.choose(None).map(|model| Some(model.id.clone()));
         chosen.inspect_err(|error| self.pool.renew_if_unusable(host, error))
+    }
+
+    async fn account(
+        &self,
+        host: &Host,
+        model: Option<&str>,
+    ) -> Result<Option<Account>, BackendError> {
+        let provider = model.and_then(|model| model.split('/').next());
+        Ok(provider.map(|id| models::account(host, id, &self.pool.options.providers)))
     }
 
     fn forget_models(&self, host: &Host) {

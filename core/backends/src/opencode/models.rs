@@ -1,15 +1,15 @@
 //! Which models can be used, what they cost, and which one is the default.
 
-use cohort_worker::{BackendError, Host, ModelInfo, Price};
+use cohort_worker::{Account, BackendError, Host, ModelInfo, Price};
 use serde_json::Value;
 
 use super::{
     CompatibleProvider,
     catalog::{BUILT_IN, is_free},
-    client::{items, members, text},
     instance::Instance,
     user_files,
 };
+use crate::json::{items, members, text};
 
 pub(super) struct Models {
     pub(super) usable: Vec<ModelInfo>,
@@ -112,7 +112,7 @@ fn configured(config: &Value) -> Option<String> {
     own.or(config["model"].as_str()).map(str::to_owned)
 }
 
-/// OpenCode's own order, except that Cohort's providers do not displace the user's, and that
+/// OpenCode's own order, except that the providers that the user set up come first, and that
 /// code goes to OpenCode's own free models only if someone chose them.
 fn fallbacks(
     host: &Host,
@@ -127,12 +127,30 @@ fn fallbacks(
         .iter()
         .filter(|it| !unchosen(it));
     let mut providers: Vec<_> = chosen.map(|provider| text(&provider["id"])).collect();
+    let logins = user_files::logins(host);
     providers.sort_by_key(|id| {
         let is_ours = ours.iter().any(|provider| provider.id == *id);
-        (is_ours, config["provider"].get(id).is_none())
+        let (is_configured, has_login) = (
+            config["provider"].get(id).is_some(),
+            logins.get(id).is_some(),
+        );
+        // GITHUB_TOKEN connects these, but is usually exported for the forge.
+        let is_incidental = id.starts_with("github-") && !is_configured && !has_login;
+        (is_incidental, is_ours, !is_configured, !has_login)
     });
     let best = |id: &&str| format!("{id}/{}", text(&listing["default"][id]));
     recent.chain(providers.iter().map(best)).collect()
+}
+
+pub(super) fn account(host: &Host, provider: &str, ours: &[CompatibleProvider]) -> Account {
+    if let Some(own) = ours.iter().find(|it| it.id == provider) {
+        return Account::metered(format!("{provider} API key ({})", own.api_key_env));
+    }
+    match text(&user_files::logins(host)[provider]["type"]) {
+        "oauth" => Account::subscription(format!("{provider} login")),
+        "" => Account::metered(format!("{provider} (from OpenCode's config or a variable)")),
+        _ => Account::metered(format!("{provider} API key (from `opencode auth login`)")),
+    }
 }
 
 /// `provider/model`, from a message or anything else that names both.

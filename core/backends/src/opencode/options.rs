@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use cohort_worker::{BackendError, Host, Price};
 
+use crate::process::variable;
+
 /// What [`OpenCodeBackend`](crate::OpenCodeBackend) adds to the user's own OpenCode set-up.
 #[derive(Debug, Clone, PartialEq)]
 pub struct OpenCodeOptions {
@@ -40,6 +42,9 @@ pub struct CompatibleProvider {
 pub struct CompatibleModel {
     /// Without a price, the cost is unknown.
     pub price: Option<Price>,
+    /// The price of a million input tokens read from the cache. Without one they cost as much as
+    /// other input.
+    pub cache_read_price: Option<f64>,
     /// Without limits, OpenCode compacts a conversation only once it overflows.
     pub limits: Option<ModelLimits>,
 }
@@ -65,9 +70,4 @@ impl CompatibleProvider {
             fix: format!("Set {name}, or choose another model."),
         }
     }
-}
-
-/// A variable that OpenCode will inherit, unless it is empty.
-pub(super) fn variable(host: &Host, name: &str) -> Option<String> {
-    host.launcher.var(name).filter(|value| !value.is_empty())
 }

@@ -12,7 +12,8 @@ use cohort_worker::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::client::{Client, items, members, text};
+use super::client::Client;
+use crate::json::{items, members, text};
 
 const READING: [&str; 3] = ["read", "grep", "glob"];
 const EDITING: [&str; 4] = ["write", "edit", "patch", "apply_patch"];
@@ -130,7 +131,7 @@ async fn configured_rules(client: &Client) -> Result<Vec<Rule>, BackendError> {
 ///
 /// Handing over the work is consent to a rule that asks about every use of a tool. A rule that
 /// singles out files or commands, such as `.env`, wants a person, and so does an edit outside
-/// the workspace.
+/// the workspace, or a command there that Cohort does not confine.
 pub(super) async fn answer(
     client: &Client,
     spec: &SessionSpec,
@@ -145,7 +146,8 @@ pub(super) async fn answer(
         (rule.action == Ask && rule.pattern != "*" && rule.permission == permission)
             && subjects.iter().any(|it| matches(&rule.pattern, it))
     });
-    let refused = singled_out || (permission == "external_directory" && EDITING.contains(&tool));
+    let may_leave = !EDITING.contains(&tool) && (tool != "bash" || spec.host.launcher.confines());
+    let refused = singled_out || (permission == "external_directory" && !may_leave);
     // A refusal with no message would end the turn, and `always` would override other denies.
     let reply = match refused {
         true => json!({"reply": "reject", "message": NOBODY}),

@@ -8,14 +8,11 @@ use std::{
 
 use cohort_worker::{Access, AgentDefinition, BackendError, Host};
 
-use super::{
-    OpenCodeOptions, catalog,
-    client::{members, text},
-    failure::disk,
-    instance::Instance,
-    server::Server,
+use super::{OpenCodeOptions, catalog, failure::disk, instance::Instance, server::Server};
+use crate::{
+    json::{members, text},
+    lock,
 };
-use crate::lock;
 
 type AsyncLock = tokio::sync::Mutex<()>;
 
@@ -35,6 +32,7 @@ pub(super) struct Purpose<'a> {
     pub(super) agent: Option<&'a AgentDefinition>,
     pub(super) model: Option<&'a str>,
     pub(super) env: &'a BTreeMap<String, String>,
+    pub(super) mcp_servers: &'a [String],
 }
 
 impl Pool {

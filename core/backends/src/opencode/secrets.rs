@@ -34,6 +34,8 @@ impl Secrets {
     pub(super) fn mask_error(&self, mut error: BackendError) -> BackendError {
         if let BackendError::Unusable { cause: text, .. }
         | BackendError::Infrastructure(text)
+        | BackendError::Outage(text)
+        | BackendError::Limited { cause: text, .. }
         | BackendError::Quota(text)
         | BackendError::Agent(text) = &mut error
         {

@@ -1,6 +1,7 @@
 //! One `opencode serve`.
 
 use std::{
+    collections::BTreeSet,
     fs::{self, File, TryLockError},
     io,
     net::{Ipv4Addr, TcpListener},
@@ -36,8 +37,9 @@ pub(super) struct Server {
     pub(super) catalog: Catalog,
     /// The variables that an agent's commands must not inherit.
     pub(super) private_variables: Vec<String>,
-    /// Held from staging an instance's config until OpenCode has read it.
-    pub(super) loading: tokio::sync::Mutex<()>,
+    /// Held from staging an instance's config until OpenCode has read it. It has the names of the
+    /// MCP servers that earlier instances showed.
+    pub(super) loading: tokio::sync::Mutex<BTreeSet<String>>,
     folder: Folder,
 }
 
@@ -80,7 +82,7 @@ impl Server {
         folder: Folder,
     ) -> Result<Self, BackendError> {
         let root = folder.path.path();
-        config::stage(root, None, Path::new("/bin/sh")).map_err(disk)?;
+        config::stage(root, None, Path::new("/bin/sh"), &[]).map_err(disk)?;
         let (port, password) = (free_port().map_err(disk)?, password()?);
         let mut env = config::variables(host, &options.providers, root)?;
         env.insert("OPENCODE_SERVER_USERNAME".into(), client::USER.into());

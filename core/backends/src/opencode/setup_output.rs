@@ -13,8 +13,8 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::user_files::{PROJECT_CONFIGS, parse};
-use crate::atomic;
+use super::user_files::PROJECT_CONFIGS;
+use crate::{atomic, json::parse};
 
 const SCHEMA_OPENING: &str = "{\n  \"$schema\": \"https://opencode.ai/config.json\",";
 const PLUGIN_PACKAGE: &str = "@opencode-ai/plugin";

@@ -9,8 +9,8 @@ use std::{
 use cohort_worker::SessionId;
 use tempfile::TempDir;
 
-use super::{options::variable, server::Server};
-use crate::{atomic, process::quote};
+use super::server::Server;
+use crate::{atomic, process::quote, process::variable};
 
 /// Everything that a turn starts inherits this variable, by which it is found afterwards.
 pub(super) const MARK_VARIABLE: &str = "COHORT_OPENCODE_TURN";

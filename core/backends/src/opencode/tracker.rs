@@ -4,14 +4,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use cohort_worker::{BackendError, Event, EventSink, Session, Usage};
+use cohort_worker::{BackendError, Breakdown, Event, EventSink, Session, Usage};
 use serde_json::Value;
 
 use super::{
-    client::text,
     failure::{classify, hopeless_retry},
     models::{Models, model_name},
 };
+use crate::json::text;
 
 /// OpenCode repeats a call without end or pause if its stream breaks off or it overflows.
 const MAX_CALLS_WITHOUT_A_TOOL: u32 = 8;
@@ -28,6 +28,8 @@ pub(super) struct Tracker<'a> {
     tools: HashMap<String, String>,
     /// The sub-agents that the session's unfinished step has started.
     awaited: HashSet<String>,
+    /// The calls that have not returned, but for those that run a sub-agent.
+    running: HashSet<String>,
     own_steps: u32,
     unpriced: bool,
     total: Usage,
@@ -38,6 +40,8 @@ pub(super) struct Tracker<'a> {
 struct Agent {
     input_tokens: u64,
     output_tokens: u64,
+    cache_read_tokens: u64,
+    cache_write_tokens: u64,
     cost: f64,
     calls_without_a_tool: u32,
     overflowed: bool,
@@ -61,6 +65,7 @@ impl<'a> Tracker<'a> {
             reported: HashSet::new(),
             tools: HashMap::new(),
             awaited: HashSet::new(),
+            running: HashSet::new(),
             own_steps: 0,
             unpriced: earlier.tokens() > 0 && earlier.cost_usd.is_none(),
             total: earlier,
@@ -85,7 +90,7 @@ impl<'a> Tracker<'a> {
                 self.agent(data).overflowed = data["error"]["name"] == "ContextOverflowError";
                 self.sink.emit(Event::Error(error.to_string()));
                 // After a sub-agent's failure its parent would go on, and pay for finding the same.
-                if matches!(error, BackendError::Quota(_)) {
+                if matches!(error, BackendError::Quota(_) | BackendError::Limited { .. }) {
                     return Err(error);
                 }
             }
@@ -101,6 +106,10 @@ impl<'a> Tracker<'a> {
 
     pub(super) fn awaited_sub_agents(&self) -> &HashSet<String> {
         &self.awaited
+    }
+
+    pub(super) fn runs_a_tool(&self) -> bool {
+        !self.running.is_empty()
     }
 
     pub(super) fn tool_of(&self, request: &Value) -> &str {
@@ -121,6 +130,8 @@ impl<'a> Tracker<'a> {
             let input = sum(&["/input", "/cache/read", "/cache/write"]);
             agent.input_tokens = agent.input_tokens.max(input);
             agent.output_tokens = agent.output_tokens.max(sum(&["/output", "/reasoning"]));
+            agent.cache_read_tokens = agent.cache_read_tokens.max(sum(&["/cache/read"]));
+            agent.cache_write_tokens = agent.cache_write_tokens.max(sum(&["/cache/write"]));
             agent.cost = agent.cost.max(info["cost"].as_f64().unwrap_or_default());
         }
         let (agents, before) = (|| self.agents.values(), self.total);
@@ -138,6 +149,11 @@ impl<'a> Tracker<'a> {
             total.cost_usd = None;
         }
         if total.tokens() > before.tokens() {
+            self.sink.emit(Event::Breakdown(Breakdown {
+                cache_read_tokens: agents().map(|it| it.cache_read_tokens).sum(),
+                cache_write_tokens: agents().map(|it| it.cache_write_tokens).sum(),
+                estimated_usd: 0.0,
+            }));
             self.total = total;
             self.sink.emit(Event::Usage(total));
         }
@@ -195,6 +211,10 @@ impl<'a> Tracker<'a> {
             return Ok(());
         }
         self.tools.insert(text(&part["callID"]).into(), tool.into());
+        match (status, tool) {
+            ("completed" | "error", _) | (_, "task") => self.running.remove(id),
+            _ => self.running.insert(id.into()),
+        };
         if status != "pending" && self.reported.insert(id.into()) {
             self.sink.emit(Event::Tool(describe(tool, &state["input"])));
         }

@@ -3,12 +3,13 @@
 use std::{pin::pin, time::Duration};
 
 use cohort_worker::{
-    BackendError, Event, EventSink, Prompt, Reply, Session, Usage, clock::timeout,
+    BackendError, Event, EventSink, Prompt, Reply, Session, Usage,
+    clock::{Stopwatch, timeout},
 };
 use serde_json::{Value, json};
 
 use super::{
-    client::{Client, items, silent, text},
+    client::{Client, silent},
     config::PERSONA,
     failure,
     instance::Instance,
@@ -16,6 +17,10 @@ use super::{
     permissions,
     pool::{Pool, Purpose},
     tracker::Tracker,
+};
+use crate::{
+    json::{items, text},
+    provider_error::stalled,
 };
 
 /// How long a server may take to end a turn, before it is stopped itself.
@@ -28,6 +33,7 @@ pub(super) struct Turn {
     pub(super) session: Session,
     pub(super) prompt: Prompt,
     pub(super) earlier: Usage,
+    pub(super) stall_limit: Duration,
 }
 
 impl Turn {
@@ -47,8 +53,17 @@ impl Turn {
             agent,
             model,
             env: &self.prompt.env,
+            mcp_servers: &spec.mcp_servers,
         };
-        let instance = pool.open(&purpose).await?;
+        let instance = pool.open(&purpose).await.map_err(|error| match error {
+            // The workspace's config loaded when the session was created, so the agent broke it.
+            BackendError::Unusable { cause, .. }
+                if cause.contains(&*spec.directory.to_string_lossy()) =>
+            {
+                BackendError::Agent(cause)
+            }
+            error => error,
+        })?;
         let models = match Models::of(&instance, &pool.options.providers).await {
             Ok(models) => models,
             Err(error) => return instance.close(|_| {}).await.and(Err(error)),
@@ -58,6 +73,7 @@ impl Turn {
         let outcome = async {
             self.check_session(&instance.client).await?;
             known = true;
+            instance.disconnect_mcp_servers(&spec.mcp_servers).await?;
             tracker.count(&self.family(&instance.client).await?);
             let body = self.body(&instance, &models.choose(model)?.id);
             self.converse(&instance, body, &mut tracker, sink, stop)
@@ -166,7 +182,21 @@ impl Turn {
     ) -> BackendError {
         let (client, spec) = (&instance.client, &self.session.spec);
         let mut events = instance.events.lock().await;
-        while let Some(event) = events.recv().await {
+        let mut silence = Stopwatch::start();
+        loop {
+            let left = self.stall_limit.saturating_sub(silence.elapsed());
+            let event = match timeout(left, events.recv()).await {
+                Some(Some(event)) => event,
+                Some(None) => return silent(),
+                None if tracker.runs_a_tool() => {
+                    silence = Stopwatch::start();
+                    continue;
+                }
+                None => return stalled(failure::AGENT, self.stall_limit),
+            };
+            if text(&event["type"]).starts_with("message.") {
+                silence = Stopwatch::start();
+            }
             let request = &event["properties"];
             let handled = match text(&event["type"]) {
                 "permission.asked" => {
@@ -182,7 +212,6 @@ impl Turn {
                 return reason;
             }
         }
-        silent()
     }
 
     fn id(&self) -> &str {

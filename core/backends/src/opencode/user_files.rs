@@ -1,14 +1,14 @@
 //! Reads the files in which OpenCode keeps its user's set-up.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use cohort_worker::Host;
 use serde_json::Value;
 
-use super::options::variable;
+use crate::{
+    json::{parse, read},
+    process::variable,
+};
 
 /// The files that configure a project, relative to a folder in it. Later ones win.
 pub(super) const PROJECT_CONFIGS: [&str; 4] = [
@@ -17,39 +17,6 @@ pub(super) const PROJECT_CONFIGS: [&str; 4] = [
     ".opencode/opencode.json",
     ".opencode/opencode.jsonc",
 ];
-
-/// Parses JSON that may have comments and trailing commas.
-pub(super) fn parse(text: &str) -> Option<Value> {
-    let text = text.trim_start_matches('\u{feff}');
-    jsonc_parser::parse_to_serde_value(text, &Default::default()).ok()
-}
-
-pub(super) fn read(path: &Path) -> Option<Value> {
-    parse(&fs::read_to_string(path).ok()?)
-}
-
-/// Maps merge, and anything else replaces.
-pub(super) fn merge(base: &mut Value, over: Value) {
-    match (base, over) {
-        (Value::Object(base), Value::Object(over)) => {
-            for (key, value) in over {
-                merge(base.entry(key).or_insert(Value::Null), value);
-            }
-        }
-        (base, over) => *base = over,
-    }
-}
-
-/// What the config files in `project` say together.
-pub(super) fn project_config(project: &Path) -> Value {
-    let mut config = Value::Null;
-    for layer in PROJECT_CONFIGS.map(|name| read(&project.join(name))) {
-        if let Some(layer @ Value::Object(_)) = layer {
-            merge(&mut config, layer);
-        }
-    }
-    config
-}
 
 /// An object with a member for each provider that the user has logged in to.
 pub(super) fn logins(host: &Host) -> Value {

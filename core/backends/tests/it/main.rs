@@ -4,6 +4,8 @@
 mod acp;
 mod command;
 #[cfg(feature = "full-tests")]
+mod observe;
+#[cfg(feature = "full-tests")]
 mod opencode;
 mod state;
 mod support;

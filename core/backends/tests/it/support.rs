@@ -18,6 +18,7 @@ pub(crate) fn spec(host: &Host, directory: &Path) -> SessionSpec {
         directory: directory.to_owned(),
         agent: None,
         denied_commands: Vec::new(),
+        mcp_servers: Vec::new(),
     }
 }
 

@@ -110,7 +110,7 @@ fn spend(cost: &Costs) -> Markup {
     );
     html! {
         p.figure { (cost.total) small { (format!(" of ${:.2}", cost.hard_cap_usd)) } }
-        (bar(&[(class, used.known_usd())], cost.hard_cap_usd, Some(cost.soft_cap_usd)))
+        (bar(&[(class, used.billed_usd())], cost.hard_cap_usd, Some(cost.soft_cap_usd)))
         p.legend {
             span { (format!("Soft cap ${:.2}", cost.soft_cap_usd)) }
             @match cost.tier {
@@ -118,8 +118,12 @@ fn spend(cost: &Costs) -> Markup {
                 Tier::Soft => b.held { "Soft cap reached" },
                 Tier::Hard => b.failed { "Hard cap reached" },
             }
-            @if used.unpriced_tokens > 0 {
-                span { (used.unpriced_tokens) " of " (cost.max_tokens) " tokens without a price" }
+            @if used.limited_tokens() > 0 {
+                span {
+                    (used.limited_tokens()) " of " (cost.max_tokens) " tokens "
+                    @if used.has_list_prices() { "on a subscription or " }
+                    "without a price"
+                }
             } @else if cost.total.is_incomplete() {
                 span { "Some work has reported no cost" }
             }

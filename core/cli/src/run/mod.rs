@@ -4,6 +4,7 @@ mod approval;
 mod edit;
 mod interrupt;
 mod progress;
+mod quota;
 
 use cohort_engine::{Engine, EngineError, EventFilter, Plan, Request, RunId, RunState, Source};
 use cohort_report::{Line, Tone};
@@ -101,6 +102,9 @@ async fn see_through(engine: &Engine, id: &RunId, seen: u64, stream: Stream) -> 
         progress
             .during(async move { supervisor.supervise(&run).await })
             .await??;
+        if quota::await_reset(engine, id, stream, &mut interrupt).await? {
+            continue;
+        }
         if interrupt.has_come() || !approvals.ask(&mut interrupt, &mut progress).await? {
             return Ok(());
         }

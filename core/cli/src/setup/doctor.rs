@@ -130,6 +130,13 @@ impl Doctor<'_> {
             let (level, finding) = match version {
                 None => (Level::Absent, format!("not installed. {}", agent.install)),
                 Some(version) => match version.await.ok().flatten() {
+                    Some(version) if agent.is_too_old(&version) => (
+                        Level::Warning,
+                        format!(
+                            "{version} is older than {}, the oldest that Cohort supports. {}",
+                            agent.oldest_version, agent.install
+                        ),
+                    ),
                     Some(version) => (Level::Fine, version),
                     None => (
                         Level::Warning,
@@ -218,7 +225,7 @@ impl Doctor<'_> {
                     self.report(
                         Level::Fine,
                         &subject,
-                        format_args!("{model}, on {}", agent.backend_name),
+                        format_args!("{model}, on {}{}", agent.backend_name, agent.payment()),
                     );
                 }
                 Err(error) => {

@@ -55,6 +55,29 @@ const LOCATIONS: [&str; 16] = [
     "XDG_STATE_HOME",
 ];
 
+/// What agents reach Bedrock and Vertex with.
+const CLOUDS: [&str; 19] = [
+    "ANTHROPIC_BEDROCK_BASE_URL",
+    "ANTHROPIC_MODEL",
+    "ANTHROPIC_VERTEX_BASE_URL",
+    "ANTHROPIC_VERTEX_PROJECT_ID",
+    "AWS_ACCESS_KEY_ID",
+    "AWS_BEARER_TOKEN_BEDROCK",
+    "AWS_CONFIG_FILE",
+    "AWS_DEFAULT_REGION",
+    "AWS_PROFILE",
+    "AWS_REGION",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_VERTEX",
+    "CLOUD_ML_REGION",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "GOOGLE_CLOUD_LOCATION",
+    "GOOGLE_CLOUD_PROJECT",
+    "GOOGLE_GENAI_USE_VERTEXAI",
+];
+
 /// A program in which a person works, and which can call Cohort's tools.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub(crate) enum Host {
@@ -238,7 +261,7 @@ impl Host {
                 entry.entry("tool_timeout_sec").or_insert(timeout);
                 let names = entry.entry("env_vars").or_insert(json!([]));
                 let names = names.as_array_mut().ok_or("`env_vars` is not a list")?;
-                for name in launch.secrets().into_iter().chain(LOCATIONS) {
+                for name in launch.secrets().into_iter().chain(LOCATIONS).chain(CLOUDS) {
                     if !names.iter().any(|it| it == name || it["name"] == name) {
                         names.push(name.into());
                     }

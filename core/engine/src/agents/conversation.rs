@@ -9,7 +9,7 @@ use cohort_worker::{Backend, BackendError, Prompt, Role, Session, SessionId, Ses
 use super::{ResolvedAgent, monitor::Monitor};
 use crate::{
     error::{EngineError, Result},
-    journal::Journal,
+    journal::{Journal, Retries},
 };
 
 /// How often, and how far apart, a backend is asked to abort before its turn is simply dropped.
@@ -147,9 +147,13 @@ impl<'a> Conversation<'a> {
             Role::Reviewer => Activity::Review,
             Role::Planner => Activity::Plan,
         };
-        let (mut retries, mut has_lost_session) = (0, false);
+        let (mut retries, mut has_lost_session, mut tokens) = (Retries::default(), false, 0);
         loop {
             let session = self.open().await?;
+            // A rate limit that lets work through is not an outage, however often it comes.
+            if session.earlier_usage.tokens() > tokens {
+                (tokens, retries.rate_limits) = (session.earlier_usage.tokens(), 0);
+            }
             let text = match self.is_briefed && self.agent.backend.keeps_history() {
                 true => message.to_owned(),
                 false => format!("{briefing}\n\n{message}"),
@@ -203,6 +207,10 @@ impl<'a> Conversation<'a> {
             directory: self.directory.clone(),
             agent: self.agent.persona.clone(),
             denied_commands: self.config.agents.denied_commands(),
+            mcp_servers: match role {
+                Role::Worker => self.config.orchestrator.worker.mcp_servers.clone(),
+                Role::Reviewer | Role::Planner => Vec::new(),
+            },
         }
     }
 
@@ -231,6 +239,12 @@ impl<'a> Conversation<'a> {
                 }
             }
         };
+        if let Err(EngineError::Backend(
+            BackendError::Outage(_) | BackendError::Limited { .. } | BackendError::Quota(_),
+        )) = outcome
+        {
+            monitor.discount_silence();
+        }
         self.used = monitor.finish().await?;
         match outcome {
             // Nobody here asked for it, so something outside ended the turn.

@@ -3,7 +3,7 @@
 use std::{sync::Mutex, time::Duration};
 
 use cohort_model::{AgentEventKind, AttemptState, Charge, Event, Mode, RunState, TurnUsage, text};
-use cohort_worker::{EventSink, Session, Usage, clock};
+use cohort_worker::{Breakdown, EventSink, Session, Usage, clock};
 use tokio::sync::Notify;
 
 use super::{Conversation, conversation::total, require_budget};
@@ -27,8 +27,8 @@ pub(super) struct Monitor<'a> {
     conversation: &'a Conversation<'a>,
     session: &'a Session,
     stopwatch: clock::Stopwatch,
-    /// What the session used of other models, which is not this turn's model's to pay for.
-    used_elsewhere: Usage,
+    /// The session's charges for other models or accounts, which this turn's leaves out.
+    other_charges: Vec<Charge>,
     seen: Mutex<Seen>,
     arrived: Notify,
 }
@@ -40,13 +40,22 @@ struct Seen {
     lines: usize,
     steps: u32,
     usage: Usage,
-    stored_usage: Option<Usage>,
+    breakdown: Breakdown,
+    stored: Option<(Usage, Breakdown)>,
+    /// When, in the turn, the agent last got something from its model.
+    last_output: Duration,
+    /// The time that does not count toward the limit.
+    discounted: Duration,
 }
 
 impl EventSink for Monitor<'_> {
     fn emit(&self, event: cohort_worker::Event) {
         use cohort_worker::Event::*;
+        if matches!(event, Step | Message(_) | Tool(_) | Usage(_)) {
+            lock(&self.seen).last_output = self.stopwatch.elapsed();
+        }
         match event {
+            Breakdown(breakdown) => lock(&self.seen).breakdown = breakdown,
             Step => lock(&self.seen).steps += 1,
             Usage(usage) => self.observe(usage),
             Message(text) => self.add_line(AgentEventKind::Message, &text),
@@ -65,9 +74,11 @@ impl<'a> Monitor<'a> {
         let charges = journal
             .store
             .read(|tx| tx.account_charges(journal.id(), &account))?;
-        let others = charges
-            .iter()
-            .filter(|it| it.model != conversation.agent.model);
+        let agent = conversation.agent;
+        let mut other_charges = charges.clone();
+        other_charges
+            .retain(|it| it.model != agent.model || it.is_subscription != agent.is_subscription());
+        let breakdown = cached(&charges);
         // The cost starts unset: what is stored may come from configured prices, not from the
         // backend.
         let usage = Usage {
@@ -78,10 +89,11 @@ impl<'a> Monitor<'a> {
             conversation,
             session,
             stopwatch: clock::Stopwatch::start(),
-            used_elsewhere: total(others.map(|charge| charge.usage)),
+            other_charges,
             seen: Mutex::new(Seen {
                 usage,
-                stored_usage: Some(usage).filter(|_| !charges.is_empty()),
+                breakdown,
+                stored: Some((usage, breakdown)).filter(|_| !charges.is_empty()),
                 ..Seen::default()
             }),
             arrived: Notify::new(),
@@ -122,6 +134,13 @@ impl<'a> Monitor<'a> {
             () = clock::sleep(left) => Err(EngineError::TurnTimeout(minutes)),
             never = poll => never,
         }
+    }
+
+    /// Leaves the time since the agent's last output, which it spent waiting for its provider, out
+    /// of the turn's time.
+    pub(super) fn discount_silence(&self) {
+        let seen = &mut *lock(&self.seen);
+        seen.discounted = self.stopwatch.elapsed().saturating_sub(seen.last_output);
     }
 
     /// Stores the rest, and gives what the turn has used of its limits.
@@ -188,10 +207,11 @@ impl<'a> Monitor<'a> {
     }
 
     fn used(&self) -> TurnUsage {
-        let earlier = self.conversation.used;
+        let (earlier, seen) = (self.conversation.used, lock(&self.seen));
+        let elapsed = self.stopwatch.elapsed().saturating_sub(seen.discounted);
         TurnUsage {
-            elapsed_ms: earlier.elapsed_ms + self.stopwatch.elapsed().as_millis() as u64,
-            steps: earlier.steps + lock(&self.seen).steps,
+            elapsed_ms: earlier.elapsed_ms + elapsed.as_millis() as u64,
+            steps: earlier.steps + seen.steps,
         }
     }
 
@@ -221,10 +241,11 @@ impl<'a> Monitor<'a> {
         );
         let (lines, charge) = {
             let seen = &mut *lock(&self.seen);
-            let is_new = seen.stored_usage.replace(seen.usage) != Some(seen.usage);
+            let now = (seen.usage, seen.breakdown);
+            let is_new = seen.stored.replace(now) != Some(now);
             (
                 std::mem::take(&mut seen.unstored),
-                is_new.then(|| self.charge(seen.usage)),
+                is_new.then(|| self.charge(seen.usage, seen.breakdown)),
             )
         };
         let cost = charge.as_ref().and_then(|charge| charge.usage.cost_usd);
@@ -249,14 +270,23 @@ impl<'a> Monitor<'a> {
         })
     }
 
-    fn charge(&self, session: Usage) -> Charge {
+    fn charge(&self, session: Usage, mut breakdown: Breakdown) -> Charge {
         let Conversation {
             journal,
             config,
             agent,
             ..
         } = self.conversation;
-        let elsewhere = self.used_elsewhere;
+        let elsewhere = total(self.other_charges.iter().map(|charge| charge.usage));
+        let cached_elsewhere = cached(&self.other_charges);
+        breakdown.cache_read_tokens = breakdown
+            .cache_read_tokens
+            .saturating_sub(cached_elsewhere.cache_read_tokens);
+        breakdown.cache_write_tokens = breakdown
+            .cache_write_tokens
+            .saturating_sub(cached_elsewhere.cache_write_tokens);
+        let estimate = Some(breakdown.estimated_usd).filter(|usd| usd.is_finite() && *usd > 0.0);
+        breakdown.estimated_usd = estimate.unwrap_or(0.0);
         let input_tokens = session.input_tokens.saturating_sub(elsewhere.input_tokens);
         let output_tokens = session
             .output_tokens
@@ -264,9 +294,13 @@ impl<'a> Monitor<'a> {
         let reported = session
             .cost_usd
             .map(|cost| (cost - elsewhere.cost_usd.unwrap_or(0.0)).max(0.0));
+        let reported = reported.into_iter().chain(estimate).reduce(|a, b| a + b);
         let from_prices = || {
             let price = config.providers.price(agent.model.as_deref()?)?;
-            let cost = input_tokens as f64 * price.input + output_tokens as f64 * price.output;
+            let cached = breakdown.cache_read_tokens.min(input_tokens);
+            let cost = (input_tokens - cached) as f64 * price.input
+                + cached as f64 * price.of_cache_read()
+                + output_tokens as f64 * price.output;
             (session.tokens() > 0).then_some(cost / TOKENS_PER_PRICE)
         };
         Charge {
@@ -274,11 +308,23 @@ impl<'a> Monitor<'a> {
             role: agent.role,
             backend: agent.backend_name.clone(),
             model: agent.model.clone(),
+            breakdown,
+            is_subscription: agent.is_subscription(),
             usage: Usage {
                 input_tokens,
                 output_tokens,
                 cost_usd: reported.or_else(from_prices),
             },
         }
+    }
+}
+
+/// The cached tokens of `charges` together.
+fn cached(charges: &[Charge]) -> Breakdown {
+    let sum = |count: fn(&Charge) -> u64| charges.iter().map(count).fold(0, u64::saturating_add);
+    Breakdown {
+        cache_read_tokens: sum(|it| it.breakdown.cache_read_tokens),
+        cache_write_tokens: sum(|it| it.breakdown.cache_write_tokens),
+        estimated_usd: 0.0,
     }
 }

@@ -9,7 +9,9 @@ use std::{
 use cohort_config::{Candidate, Config, Cost, Job, ModelChoice};
 use cohort_model::{Card, Specialist, text::list};
 use cohort_review::ReviewerId;
-use cohort_worker::{AgentDefinition, AgentFiles, Backend, BackendError, Host, ModelInfo, Role};
+use cohort_worker::{
+    Account, AgentDefinition, AgentFiles, Backend, BackendError, Host, ModelInfo, Role,
+};
 use serde_json::json;
 
 use crate::{
@@ -51,12 +53,31 @@ pub struct ResolvedAgent {
     pub backend_name: String,
     /// The model that will serve it, if that is known.
     pub model: Option<String>,
+    /// Who will pay, if that is known.
+    pub account: Option<Account>,
     /// The model to ask for. `None` leaves the choice to the agent's own set-up.
     pub(super) requested_model: Option<String>,
     pub(crate) role: Role,
     pub(super) persona: Option<AgentDefinition>,
     pub(crate) backend: Arc<dyn Backend>,
     pub(super) host: Host,
+}
+
+impl ResolvedAgent {
+    /// Words to follow its backend and model that say who will pay, or none if that is not known.
+    pub fn payment(&self) -> String {
+        match &self.account {
+            Some(it) if it.is_subscription => {
+                format!(", covered by {} (only budget.maxTokens limits it)", it.name)
+            }
+            Some(it) => format!(", billed to {}", it.name),
+            None => String::new(),
+        }
+    }
+
+    pub(super) fn is_subscription(&self) -> bool {
+        self.account.as_ref().is_some_and(|it| it.is_subscription)
+    }
 }
 
 impl Assignment {
@@ -138,7 +159,18 @@ impl BackendRegistry {
             choice => {
                 let models = async { Ok(backend.models(&host).await?.map(Arc::from)) };
                 let offered = remembered(&entry.models, models).await?;
-                let chosen = choose_model(&route.backend, choice, offered.as_deref(), settings);
+                let pinned = persona
+                    .as_ref()
+                    .filter(|it| it.model.is_some() && card.is_none_or(|it| it.model.is_none()));
+                let pinned = pinned
+                    .map(|it| format!("`model` in the agent file {}.md under .opencode/", it.id));
+                let chosen = choose_model(
+                    &route.backend,
+                    choice,
+                    offered.as_deref(),
+                    settings,
+                    pinned.as_deref(),
+                );
                 // What is missing now may be there after a login.
                 Some(chosen.inspect_err(|_| {
                     lock(&entry.models).take();
@@ -152,6 +184,7 @@ impl BackendRegistry {
         };
         Ok(ResolvedAgent {
             backend_name: route.backend,
+            account: backend.account(&host, model.as_deref()).await?,
             model,
             requested_model,
             role: assignment.role(),
@@ -163,12 +196,7 @@ impl BackendRegistry {
 
     fn entry(&self, name: &str, config: &Config) -> Result<Arc<Entry>> {
         let (snapshot, worker) = (config.snapshot(), &config.orchestrator.worker);
-        let key = json!([
-            name,
-            name == worker.backend,
-            snapshot["providers"],
-            snapshot["orchestrator"]["worker"]["mcpServers"]
-        ]);
+        let key = json!([name, name == worker.backend, snapshot["providers"]]);
         let mut entries = lock(&self.entries);
         if let Some(entry) = entries.get(&key.to_string()) {
             return Ok(entry.clone());
@@ -201,11 +229,13 @@ async fn remembered<T: Clone>(
     Ok(lock(known).insert(found).clone())
 }
 
+/// `pinned` names the agent file that made the choice, if one did.
 fn choose_model(
     backend: &str,
     choice: &ModelChoice,
     offered: Option<&[ModelInfo]>,
     settings: &Settings,
+    pinned: Option<&str>,
 ) -> Result<String, BackendError> {
     let unusable = |cause, fix: &str| BackendError::Unusable {
         cause,
@@ -237,15 +267,22 @@ fn choose_model(
                     "the model {model} needs the variable {variable}, which is not set \
                  (providers.{name}.apiKeyEnv in .cohort/config/providers.yaml)"
                 ),
-                "Export it, or under an MCP host add it to the `env` of the host's cohort server",
+                &format!(
+                    "Export it, or under an MCP host add it to the `env` of the host's cohort server{}",
+                    pinned
+                        .map(|it| format!(". Or correct {it}"))
+                        .unwrap_or_default()
+                ),
             ),
             None => unusable(
                 format!(
                     "the backend {backend} has no usable model {model}; it offers: {}",
                     list(offered.iter().map(|known| &known.id))
                 ),
-                "Log in to its provider, or correct the card's model or routing in \
-             .cohort/config/models.yaml",
+                &format!(
+                    "Log in to its provider, or correct {}",
+                    pinned.unwrap_or("the card's model or routing in .cohort/config/models.yaml")
+                ),
             ),
         },
     )
@@ -254,10 +291,9 @@ fn choose_model(
 fn candidate(model: &ModelInfo) -> Candidate {
     Candidate {
         id: model.id.clone(),
-        price: model.price.map(|price| Cost {
-            input: price.input,
-            output: price.output,
-        }),
+        price: model
+            .price
+            .map(|price| Cost::new(price.input, price.output)),
         calls_tools: model.calls_tools,
         release_date: model.release_date.clone(),
         context_tokens: model.context_tokens,

@@ -51,13 +51,18 @@ impl Tx<'_> {
         )
     }
 
-    /// Replaces the charge for one session and model.
+    /// Replaces the charge for one session, model and kind of billing.
     pub(crate) fn put_charge(&self, about: &About, account: &str, charge: &Charge) -> Result<()> {
-        let key = (
-            about.run.as_str(),
-            account,
-            charge.model.as_deref().unwrap_or_default(),
+        let model = charge.model.as_deref().unwrap_or_default();
+        let row = format!(
+            "{model}{}",
+            if charge.is_subscription {
+                " (subscription)"
+            } else {
+                ""
+            }
         );
+        let key = (about.run.as_str(), account, row.as_str());
         let old: Option<Charge> = self.record(
             "SELECT data FROM ledger WHERE run = ?1 AND account = ?2 AND model = ?3",
             key,

@@ -40,3 +40,39 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_subscription_is_shown_at_list_price_and_limited_by_tokens() {
+    let charge = |is_subscription: bool, cost: Option<f64>| -> Charge {
+        let usage = json!({"inputTokens": 1_000_000, "outputTokens": 1000, "costUsd": cost});
+        let charge = json!({"role": "worker", "backend": "b", "usage": usage,
+            "breakdown": {"cacheReadTokens": 900_000}, "isSubscription": is_subscription});
+        serde_json::from_value(charge).unwrap()
+    };
+    let mut caps = run(Mode::Automatic).caps;
+    let covered = Spend::of(&charge(true, Some(50.0)));
+    assert_eq!(covered.to_string(), "$50.00 (list price)");
+    assert_eq!(
+        (
+            covered.limited_tokens(),
+            Budget::new(&covered, 0, &caps).tier
+        ),
+        (191_000, Tier::Ok)
+    );
+    caps.max_tokens = 191_000;
+    assert!(
+        covered
+            .exhaustion(&caps)
+            .unwrap()
+            .contains("budget.maxTokens")
+    );
+
+    let charges = [
+        charge(true, Some(50.0)),
+        charge(false, Some(2.0)),
+        charge(false, None),
+    ];
+    let mixed: Spend = charges.iter().sum();
+    assert_eq!(mixed.to_string(), "$52.00 ($2.00 billed) + unknown");
+    assert_eq!(mixed.limited_tokens(), 382_000);
+}

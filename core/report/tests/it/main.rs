@@ -123,6 +123,8 @@ fn a_replaced_task_keeps_its_time_and_cost_and_is_not_counted() {
         ..Usage::default()
     };
     records.charges.push(Charge {
+        breakdown: Default::default(),
+        is_subscription: false,
         task: Some(id("old")),
         role: Role::Worker,
         backend: "script".to_owned(),

@@ -1,7 +1,9 @@
 //! The ACP backend against the real Claude Code, Codex and Gemini CLI, confined as in a run.
 //! Only the model is scripted.
 
+mod accounts;
 mod other_agents;
+mod reach;
 mod rig;
 
 use std::{fs, net::TcpListener, sync::Arc};
@@ -11,6 +13,8 @@ use cohort_testkit::{Response, eventually};
 use cohort_worker::{Access, AgentDefinition, Backend, BackendError, Event, Host, conformance};
 
 use crate::support::{prompt, run};
+use accounts::counts_cached_and_thinking_tokens;
+use reach::{keeps_its_own_sandbox_where_cohort_cannot_confine, uses_only_the_named_mcp_servers};
 use rig::Rig;
 
 macro_rules! for_each_agent {
@@ -34,6 +38,9 @@ for_each_agent!(
     keeps_its_task_through_an_abort_and_a_crash,
     reports_the_providers_errors,
     names_a_missing_login_or_program,
+    counts_cached_and_thinking_tokens,
+    uses_only_the_named_mcp_servers,
+    keeps_its_own_sandbox_where_cohort_cannot_confine,
 );
 
 impl conformance::Subject for Rig {
@@ -322,7 +329,7 @@ async fn names_a_missing_login_or_program(rig: Rig) {
         other => panic!("{other:?}"),
     };
     let mut env = rig.sandbox.env();
-    env.retain(|name, _| !name.ends_with("_KEY"));
+    env.retain(|name, _| !name.ends_with("_KEY") && name != "GOOGLE_GEMINI_BASE_URL");
     assert_eq!(fix(env.clone()).await, preset.login);
     env.insert("PATH".into(), rig.workspace().display().to_string());
     assert_eq!(fix(env).await, preset.install);

@@ -138,8 +138,5 @@ async fn geminis_broken_stream_is_no_success() {
     let session = rig.open(Access::Write).await;
     let text = rig.script([Response::unfinished("Half a")]);
     let (reply, _) = run(&rig.backend, &session, &prompt(text)).await;
-    assert!(
-        matches!(reply, Err(BackendError::Infrastructure(_))),
-        "{reply:?}"
-    );
+    assert!(matches!(reply, Err(BackendError::Outage(_))), "{reply:?}");
 }

@@ -116,13 +116,16 @@ impl Rig {
         let claude =
             json!({"permissions": {"allow": ["Bash", "Write"], "defaultMode": "acceptEdits"}});
         self.sandbox.write_home(".claude/settings.json", claude);
+        self.configure_gemini(json!({"tools": {"allowed": ["run_shell_command", "write_file"]}}));
+    }
+
+    /// Sets the top-level keys of `settings` in Gemini's user settings.
+    pub(super) fn configure_gemini(&self, settings: Value) {
         let path = ".gemini/settings.json";
-        let mut gemini: Value = fs::read_to_string(self.sandbox.home().join(path))
-            .unwrap()
-            .parse()
-            .unwrap();
-        gemini["tools"] = json!({"allowed": ["run_shell_command", "write_file"]});
-        self.sandbox.write_home(path, gemini);
+        let stored = fs::read_to_string(self.sandbox.home().join(path)).unwrap();
+        let mut all: serde_json::Map<_, _> = stored.parse().unwrap();
+        all.extend(settings.as_object().unwrap().clone());
+        self.sandbox.write_home(path, Value::from(all));
     }
 }
 
@@ -142,5 +145,9 @@ impl Launcher for Announcing {
 
     fn var(&self, name: &str) -> Option<String> {
         self.0.var(name)
+    }
+
+    fn confines(&self) -> bool {
+        self.0.confines()
     }
 }

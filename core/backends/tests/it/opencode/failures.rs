@@ -22,15 +22,15 @@ fn provider_errors_are_sorted_by_what_to_do() {
         let outcomes = futures::future::join_all(cases.map(|it| failure(world, it))).await;
         let lines = outcomes
             .iter()
-            .map(|(error, calls)| format!("{calls} {error:?}\n"));
+            .map(|(error, calls)| format!("{calls} {}: {error}\n", crate::observe::outcome(error)));
         insta::assert_snapshot!(lines.collect::<String>(), @r#"
-        1 Unusable { cause: "the provider answered 401: bad key ***", fix: "Check the provider's key, or run `opencode auth login`." }
-        1 Agent("the provider answered 400: bad request")
-        6 Infrastructure("the provider answered 500: broken")
-        6 Infrastructure("the provider answered 429: slow down")
-        1 Quota("slow down (it asks to wait 1440 minutes)")
-        1 Quota("You exceeded your current quota")
-        1 Quota("the provider answered 402: pay first")
+        1 unusable: OpenCode is not logged in: the provider answered 401: bad key ***. Check the provider's key, or run `opencode auth login`.
+        1 bad work: OpenCode failed: the provider answered 400: bad request
+        6 outage: OpenCode failed: the provider answered 500: broken
+        6 wait 0 h: OpenCode has reached a limit of its provider: the provider answered 429: slow down
+        1 wait 24 h: OpenCode has reached a limit of its provider: slow down
+        1 quota: the provider's quota is exhausted: You exceeded your current quota
+        1 quota: the provider's quota is exhausted: the provider answered 402: pay first
         "#);
     });
 }
@@ -40,7 +40,7 @@ fn a_sub_agents_quota_ends_the_turn() {
     shared(async |world| {
         let refusal = Response::http_error(429, "later").header("retry-after", "3600");
         let (error, _) = failure(world, Response::sub_agent(world.steps([refusal]))).await;
-        assert!(matches!(error, BackendError::Quota(_)), "{error:?}");
+        assert!(matches!(error, BackendError::Limited { .. }), "{error:?}");
     });
 }
 
@@ -114,6 +114,10 @@ fn a_broken_project_config_is_named_and_spares_other_sessions() {
         );
         world.probe(&good, None).await.unwrap();
         write(&spec.directory, "opencode.json", "{}");
-        world.probe(&world.open(spec).await, None).await.unwrap();
+        let session = world.open(spec).await;
+        world.probe(&session, None).await.unwrap();
+        write(&session.spec.directory, "opencode.json", r#"{"model": 3}"#);
+        let own_fault = world.probe(&session, None).await.unwrap_err();
+        assert!(matches!(own_fault, BackendError::Agent(_)), "{own_fault}");
     });
 }

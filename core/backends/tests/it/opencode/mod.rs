@@ -1,5 +1,6 @@
 //! Real OpenCode, with a scripted model on loopback.
 
+mod accounts;
 mod failures;
 mod permissions;
 mod sessions;
@@ -168,6 +169,7 @@ fn backend(model: &ScriptedModel) -> OpenCodeBackend {
             input: 1.0,
             output: 2.0,
         }),
+        cache_read_price: Some(0.1),
         limits: None,
     };
     let provider = |id: &str, key: &str| CompatibleProvider {

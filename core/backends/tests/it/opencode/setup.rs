@@ -59,7 +59,7 @@ async fn the_users_config_variables_still_apply() {
     world.probe(&session, Some("own/small")).await.unwrap();
 }
 
-fn catalog_entry(id: &str, model: &ScriptedModel) -> (String, Value) {
+pub(super) fn catalog_entry(id: &str, model: &ScriptedModel) -> (String, Value) {
     let limit = json!({"context": 100_000, "output": 1000});
     let models = json!({
         "gratis": {"id": "gratis", "name": "G", "limit": limit, "cost": {"input": 0, "output": 0}},
