@@ -41,6 +41,11 @@ worktree:
   setup: null # prepares a workspace; null: follows the manifest; "": nothing
   copy: [] # ignored files to copy into each workspace, such as .env
 
+# Agents and checks write only to their workspace, temporary folders and package caches.
+confinement:
+  writable: [] # further paths, such as ~/.local/share/mytool
+  readable: [] # logins that they may read, such as ~/.aws
+
 review:
   default: [correctness] # for an automatic run's cards that have no `reviewers` key
 

@@ -15,9 +15,9 @@ pub mod yaml;
 pub use config::Config;
 pub use error::ConfigError;
 pub use files::{
-    Agents, BackendKind, BackendSpec, Budget, CheckSpec, Checks, ConfigFile, Cost, HumanGates,
-    Limit, Memory, ModelSpec, Models, Orchestrator, Provider, Providers, Replan, Review, Target,
-    Usage, Worker, Worktree,
+    Agents, BackendKind, BackendSpec, Budget, CheckSpec, Checks, ConfigFile, Confinement, Cost,
+    HumanGates, Limit, Memory, ModelSpec, Models, Orchestrator, Provider, Providers, Replan,
+    Review, Target, Usage, Worker, Worktree,
 };
 pub use interpolate::Env;
 pub use layers::Setting;

@@ -11,6 +11,7 @@ use cohort_testkit::{search_path, tools_dir};
 use serde_json::Value;
 
 const RIPGREP_VERSION: &str = "14.1.1";
+const TOOLCHAINS: [&str; 2] = ["uv=0.12.21", "go-nocgo=1.26.3"];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -29,6 +30,8 @@ pub(crate) enum Tool {
     McpSdk,
     Playwright,
     Ripgrep,
+    /// uv and Go, which tests build projects with
+    Toolchains,
 }
 
 impl Tool {
@@ -42,7 +45,7 @@ impl Tool {
             Self::Claude => ("@anthropic-ai/claude-code", "2.1.358"),
             Self::McpSdk => ("@modelcontextprotocol/sdk", "1.32.3"),
             Self::Playwright => ("playwright-core", "1.66.1"),
-            Self::Ripgrep => return None,
+            Self::Ripgrep | Self::Toolchains => return None,
         })
     }
 }
@@ -62,6 +65,9 @@ pub(crate) fn install(tools: &[Tool]) -> Result<()> {
     install_npm_packages(tools)?;
     if tools.contains(&Tool::Ripgrep) {
         install_ripgrep()?;
+    }
+    if tools.contains(&Tool::Toolchains) {
+        install_toolchains()?;
     }
     Ok(())
 }
@@ -123,4 +129,27 @@ fn install_ripgrep() -> Result<()> {
             .arg(tools_dir()),
     )
     .context("could not build ripgrep: install it with your system's package manager")
+}
+
+/// They stay off the tests' usual `PATH`, where they would change what Cohort detects.
+fn install_toolchains() -> Result<()> {
+    let prefix = tools_dir().join("toolchains");
+    let is_there = |name| prefix.join("bin").join(name).exists() || which::which(name).is_ok();
+    if ["uv", "go"].into_iter().all(is_there) {
+        return Ok(());
+    }
+    crate::run(
+        Command::new("micromamba")
+            .args([
+                "create",
+                "--yes",
+                "--quiet",
+                "--channel",
+                "conda-forge",
+                "--prefix",
+            ])
+            .arg(prefix)
+            .args(TOOLCHAINS),
+    )
+    .context("could not install uv and Go: put both on PATH, or install micromamba")
 }

@@ -15,7 +15,8 @@ pub use agents::Agents;
 pub use memory::Memory;
 pub use models::{Models, Target};
 pub use orchestrator::{
-    Budget, CheckSpec, Checks, HumanGates, Orchestrator, Replan, Review, Usage, Worker, Worktree,
+    Budget, CheckSpec, Checks, Confinement, HumanGates, Orchestrator, Replan, Review, Usage,
+    Worker, Worktree,
 };
 pub use providers::{BackendKind, BackendSpec, Cost, Limit, ModelSpec, Provider, Providers};
 

@@ -27,6 +27,9 @@ pub struct Orchestrator {
     pub worker: Worker,
     /// The workspaces that agents and checks run in.
     pub worktree: Worktree,
+    /// What agents and checks may touch beyond the usual.
+    #[serde(default)]
+    pub confinement: Confinement,
     /// Who reviews a task.
     pub review: Review,
     /// The commands that judge work.
@@ -96,6 +99,16 @@ pub struct Worktree {
     pub setup: Option<String>,
     /// Ignored files, relative to the project, to copy into each workspace.
     pub copy: Vec<String>,
+}
+
+/// What agents and checks may touch beyond the usual. A relative path starts at the project.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Confinement {
+    /// Further files and folders that they may write to.
+    pub writable: Vec<PathBuf>,
+    /// Stores of logins that they may read.
+    pub readable: Vec<PathBuf>,
 }
 
 /// Who reviews a task.
@@ -184,20 +197,36 @@ impl Contents for Orchestrator {
         self.budget.settle(layers)?;
         self.worker.check()?;
         self.worktree.settle()?;
+        self.confinement.check()?;
         require_slugs(&self.review.default, &["review", "default"])?;
         self.checks.check(layers)
     }
 }
 
 impl Orchestrator {
-    /// Expands a leading `~` in the workspace folder, as a shell would have.
+    /// Expands a leading `~` in paths, as a shell would have.
     pub(crate) fn with_home(mut self, home: Option<&String>) -> Self {
-        if let (Some(dir), Some(home)) = (&mut self.worktree.base_dir, home)
-            && let Ok(below) = dir.strip_prefix("~")
-        {
-            *dir = Path::new(home).join(below);
+        let Confinement { writable, readable } = &mut self.confinement;
+        let paths = writable.iter_mut().chain(readable);
+        for path in paths.chain(&mut self.worktree.base_dir) {
+            if let (Ok(below), Some(home)) = (path.strip_prefix("~"), home) {
+                *path = Path::new(home).join(below);
+            }
         }
         self
+    }
+}
+
+impl Confinement {
+    fn check(&self) -> Result<(), Fault> {
+        for (key, paths) in [("writable", &self.writable), ("readable", &self.readable)] {
+            let is_no_path = |path: &str| path.is_empty() || path.contains('*');
+            if paths.iter().any(|path| is_no_path(&path.to_string_lossy())) {
+                let problem = "takes whole files and folders, with no wildcard and no empty path";
+                return Err(Fault::at(&["confinement", key], problem));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -268,3 +268,19 @@ fn schemas_describe_what_a_user_may_write() {
         json!(["name", "command"])
     );
 }
+
+#[test]
+fn confinement_takes_whole_paths() {
+    let loaded = |text| load(&[("orchestrator.yaml", text)], &[("HOME", "/h")]);
+    let config = loaded("confinement: {writable: [~/tool, data], readable: [~/.aws]}").unwrap();
+    let paths = serde_json::json!(config.orchestrator.confinement).to_string();
+    assert_eq!(
+        paths,
+        r#"{"writable":["/h/tool","data"],"readable":["/h/.aws"]}"#
+    );
+    let error = loaded("confinement: {writable: [/opt/*]}").unwrap_err();
+    assert!(
+        error.contains("confinement.writable") && error.contains("no wildcard"),
+        "{error}"
+    );
+}

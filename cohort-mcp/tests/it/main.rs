@@ -17,6 +17,7 @@ mod protocol;
 mod report;
 mod results;
 mod runs;
+mod safety;
 mod scenarios;
 #[cfg(feature = "full-tests")]
 mod sdk;

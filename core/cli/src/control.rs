@@ -103,6 +103,12 @@ pub(crate) async fn gc(engine: &Engine, prune: bool) -> Result {
             " with nothing left to do",
         ),
         ("Dropped", collected.events, "old event", ""),
+        (
+            "Dropped",
+            collected.refs_with_keys,
+            "ref",
+            " with a key, which `git gc --prune=now` now erases",
+        ),
         ("Left", collected.workspaces_in_use, "workspace", " in use"),
     ] {
         if number > 0 {

@@ -153,7 +153,8 @@ impl Pools {
         let mut folders = Pool::ALL
             .map(|it| self.pool(it))
             .into_iter()
-            .chain([self.scratch(), layout.state.join("locks")]);
+            .chain(self.scratches())
+            .chain([layout.state.join("locks")]);
         folders.try_for_each(|folder| fs::create_dir_all(&folder).at(folder))
     }
 
@@ -170,9 +171,9 @@ impl Pools {
         self.root.join(format!("private/{}-{index}", pool.name()))
     }
 
-    /// For the backends' own files.
-    pub(crate) fn scratch(&self) -> PathBuf {
-        self.root.join("scratch")
+    /// For the backends' own files: those of workers, and those of read-only agents.
+    pub(crate) fn scratches(&self) -> [PathBuf; 2] {
+        ["scratch", "scratch-readers"].map(|name| self.root.join(name))
     }
 }
 

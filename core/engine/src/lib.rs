@@ -22,6 +22,7 @@ mod preflight;
 mod project;
 mod prompts;
 mod queue;
+mod refused;
 mod secrets;
 mod settings;
 mod store;

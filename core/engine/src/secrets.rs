@@ -1,23 +1,19 @@
 //! Keeps keys out of everything that is stored or shown.
 
+mod recognise;
+
 use std::{collections::BTreeMap, sync::OnceLock};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use cohort_config::{Config, Env};
+use cohort_git::{GitError, Repo, TreeId};
 use serde_json::{Map, Value};
+
+pub(crate) use recognise::env_files;
+use recognise::{assignment, is_random, is_unguessable, looks_like_key, passwords_in};
 
 /// Shorter values turn up in ordinary text too often to be hidden.
 const SHORTEST: usize = 8;
-const KEY_WORDS: [&str; 8] = [
-    "KEY",
-    "APIKEY",
-    "TOKEN",
-    "SECRET",
-    "PASSWORD",
-    "PASSWD",
-    "CREDENTIALS",
-    "PAT",
-];
 
 /// Replaces each known value with `${ITS_NAME}`.
 pub(crate) struct Secrets {
@@ -29,7 +25,12 @@ pub(crate) struct Secrets {
 }
 
 impl Secrets {
-    pub(crate) fn new(configs: [&Config; 2], env: &Env, copied_files: &[String]) -> Self {
+    pub(crate) fn new(
+        configs: [&Config; 2],
+        env: &Env,
+        copied_files: &[String],
+        env_files: &[String],
+    ) -> Self {
         let configured = configs.map(Config::secrets).concat();
         let copied: Vec<_> = copied_files
             .iter()
@@ -51,9 +52,12 @@ impl Secrets {
         let inherited = env
             .iter()
             .map(|(name, value)| (name.as_str(), value.as_str()));
-        let keys: Vec<_> = inherited
-            .chain(private())
+        let in_checkout = || env_files.iter().map(|line| assignment(line));
+        let known = || inherited.clone().chain(private()).chain(in_checkout());
+        let keys: Vec<_> = known()
             .filter(|&(name, value)| is_provider_key(name) || looks_like_key(name, value))
+            .chain(in_checkout().filter(|&(name, value)| is_random(name, value)))
+            .chain(known().flat_map(|(name, value)| passwords_in(value).map(move |it| (name, it))))
             .collect();
         Self {
             all: Masks::new(private().chain(keys.iter().copied())),
@@ -83,25 +87,30 @@ impl Secrets {
         }
     }
 
-    pub(crate) fn knows_keys(&self) -> bool {
-        !self.keys.by_value.is_empty()
-    }
-
-    /// The masks of the keys that `patch` adds more often than it removes.
-    pub(crate) fn keys_added_by(&self, patch: &str) -> Vec<String> {
-        let (finder, masks) = self.keys.finder();
-        let mut balance = vec![0; masks.len()];
-        for line in patch.lines() {
-            let step = i32::from(line.starts_with('+')) - i32::from(line.starts_with('-'));
-            finder
-                .find_iter(line)
-                .for_each(|found| balance[found.pattern()] += step);
+    /// The masks of the keys that `to` holds more often than `from`.
+    pub(crate) async fn keys_added(
+        &self,
+        repo: &Repo,
+        from: &TreeId,
+        to: &TreeId,
+    ) -> Result<Vec<String>, GitError> {
+        if self.keys.by_value.is_empty() {
+            return Ok(Vec::new());
         }
-        let added = masks
-            .iter()
-            .zip(balance)
-            .filter(|(_, balance)| *balance > 0);
-        added.map(|(mask, _)| mask.clone()).collect()
+        let (finder, masks) = self.keys.finder();
+        let count = async |from, to| {
+            let mut tally = Tally::new(finder);
+            repo.read_changed(from, to, |chunk| tally.push(chunk))
+                .await?;
+            Ok::<_, GitError>(tally.finish())
+        };
+        let now = count(from, to).await?;
+        if now.iter().all(|count| *count == 0) {
+            return Ok(Vec::new());
+        }
+        let before = count(to, from).await?;
+        let added = (0..masks.len()).filter(|key| now[*key] > before[*key]);
+        Ok(added.map(|key| masks[key].clone()).collect())
     }
 
     pub(crate) fn hide_keys_in_bytes(&self, bytes: &[u8]) -> Vec<u8> {
@@ -110,44 +119,46 @@ impl Secrets {
     }
 }
 
-/// `POSTGRES_PASSWORD=postgres` must not rewrite a task that speaks of Postgres.
-fn is_unguessable(value: &str) -> bool {
-    value.len() >= 16
-        || value.contains(|c: char| c.is_ascii_digit())
-            && value.contains(|c: char| c.is_ascii_alphabetic())
+/// Counts each value in a stream of any length.
+struct Tally<'a> {
+    finder: &'a AhoCorasick,
+    counts: Vec<usize>,
+    /// The end of the stream so far, in which a value may have begun.
+    unread: Vec<u8>,
 }
 
-fn looks_like_key(name: &str, value: &str) -> bool {
-    let named_so = name
-        .split('_')
-        .any(|word| KEY_WORDS.iter().any(|key| key.eq_ignore_ascii_case(word)));
-    named_so && !name.starts_with("GIT_CONFIG_") && !value.starts_with('/')
-}
+impl<'a> Tally<'a> {
+    fn new(finder: &'a AhoCorasick) -> Self {
+        Self {
+            finder,
+            counts: vec![0; finder.patterns_len()],
+            unread: Vec::new(),
+        }
+    }
 
-/// A line of a copied file as a name and a value. A line with no name is all value.
-fn assignment(line: &str) -> (&str, &str) {
-    let Some((name, rest)) = line
-        .split_once('=')
-        .filter(|(_, rest)| !rest.trim_matches('=').is_empty())
-    else {
-        return (
-            "COPIED_FILE",
-            if line.starts_with('#') {
-                ""
-            } else {
-                line.trim()
-            },
+    fn push(&mut self, chunk: &[u8]) {
+        self.unread.extend(chunk);
+        self.count_before(
+            self.unread
+                .len()
+                .saturating_sub(self.finder.max_pattern_len()),
         );
-    };
-    let rest = rest.trim();
-    let value = match rest.chars().next() {
-        Some(quote @ ('"' | '\'')) => rest[1..].split(quote).next(),
-        _ => rest.split(" #").next().map(str::trim_end),
-    };
-    (
-        name.trim().trim_start_matches("export "),
-        value.unwrap_or(rest),
-    )
+    }
+
+    fn finish(mut self) -> Vec<usize> {
+        self.count_before(self.unread.len());
+        self.counts
+    }
+
+    fn count_before(&mut self, limit: usize) {
+        let mut read = limit;
+        let found = self.finder.find_iter(&self.unread);
+        for found in found.take_while(|found| found.start() < limit) {
+            self.counts[found.pattern()] += 1;
+            read = read.max(found.end());
+        }
+        self.unread.drain(..read);
+    }
 }
 
 struct Masks {
@@ -186,5 +197,21 @@ impl Masks {
                 self.by_value.values().cloned().collect(),
             )
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_counted_once_wherever_the_stream_is_cut() {
+        let masks = Masks::new([("A", "12345678"), ("B", "1234567890")]);
+        let stream = b"12345678 1234567890123456781234567";
+        for size in 1..=stream.len() {
+            let mut tally = Tally::new(&masks.finder().0);
+            stream.chunks(size).for_each(|chunk| tally.push(chunk));
+            assert_eq!(tally.finish(), [2, 1], "in pieces of {size}");
+        }
     }
 }

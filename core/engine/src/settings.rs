@@ -8,7 +8,10 @@ use std::{
 
 use cohort_config::{Config, Env};
 
-use crate::secrets::Secrets;
+use crate::{
+    secrets::{Secrets, env_files},
+    system::blocking,
+};
 
 /// Copied files larger than this are data, not settings, and are not searched for secrets.
 const LARGEST_SETTINGS_FILE: u64 = 64 << 10;
@@ -48,7 +51,13 @@ impl Settings {
                 fs::metadata(path).is_ok_and(|file| file.len() <= LARGEST_SETTINGS_FILE)
             });
             let texts = Vec::from_iter(small.filter_map(|path| fs::read_to_string(path).ok()));
-            Secrets::new([&self.config, &self.definitions], &self.env, &texts)
+            let in_checkout = blocking(|| env_files(&self.project, &self.env));
+            Secrets::new(
+                [&self.config, &self.definitions],
+                &self.env,
+                &texts,
+                &in_checkout,
+            )
         })
     }
 }

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod blobs;
 mod checkouts;
 mod config;
 mod error;
@@ -14,6 +15,7 @@ mod runner;
 mod trees;
 mod workspace;
 
+pub use blobs::untracked_files;
 pub use cohort_worker::{Commit, CommitId, TreeId};
 pub use error::GitError;
 pub use land::LandingTarget;

@@ -269,7 +269,7 @@ impl<'a> Git<'a> {
         })
     }
 
-    fn command(&self) -> Command {
+    pub(crate) fn command(&self) -> Command {
         let passed = |name: &str| match name {
             "GPG_TTY" => false,
             _ => {

@@ -13,11 +13,9 @@ async fn main() -> io::Result<()> {
     let folders = ["project", "state", "checkers"].map(|name| root.path().join(name));
     folders.iter().try_for_each(fs::create_dir)?;
     let [project, state, checkers] = folders;
-    let confinement = Confinement {
-        read_only: vec![project, state],
-        hidden: vec![checkers],
-        writable: Vec::new(),
-    };
+    let mut confinement = Confinement::allow_list(&env::vars().collect());
+    confinement.read_only.extend([project, state]);
+    confinement.hidden.push(checkers);
     let launchers = [Confinement::default(), confinement]
         .map(|confinement| SandboxLauncher::new(env::vars().collect(), confinement));
     let command = Command {

@@ -67,7 +67,8 @@ fn a_push_goes_nowhere_however_it_is_spelled() {
     project.sh("git clone -q --bare . ../far; git remote add origin ../far");
     project.run(plan_of(["a"])).expect(0);
     assert_eq!(project.git(&["-C", "../far", "branch"]), "* main");
-    assert_eq!(project.shared_lines("refusals").len(), 12);
+    // Six each: from the agent, from its check, and from that check in a clean workspace.
+    assert_eq!(project.shared_lines("refusals").len(), 18);
 }
 
 #[test]

@@ -10,6 +10,7 @@ use super::{ResolvedAgent, monitor::Monitor};
 use crate::{
     error::{EngineError, Result},
     journal::{Journal, Retries},
+    refused,
 };
 
 /// How often, and how far apart, a backend is asked to abort before its turn is simply dropped.
@@ -252,7 +253,17 @@ impl<'a> Conversation<'a> {
                 let cause = "the turn was aborted from outside Cohort".to_owned();
                 Err(BackendError::Infrastructure(cause).into())
             }
-            outcome => Ok(outcome?.text),
+            Err(EngineError::Backend(error)) => Err(refused::with_hint(error).into()),
+            outcome => {
+                let reply = outcome?.text;
+                if let Some(hint) =
+                    refused::hint(&reply).filter(|_| self.agent.role == Role::Worker)
+                {
+                    self.journal
+                        .note(&format!("the agent speaks of a refusal. {hint}"))?;
+                }
+                Ok(reply)
+            }
         }
     }
 }

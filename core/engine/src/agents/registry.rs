@@ -10,12 +10,13 @@ use cohort_config::{Candidate, Config, Cost, Job, ModelChoice};
 use cohort_model::{Card, Specialist, text::list};
 use cohort_review::ReviewerId;
 use cohort_worker::{
-    Account, AgentDefinition, AgentFiles, Backend, BackendError, Host, ModelInfo, Role,
+    Access, Account, AgentDefinition, AgentFiles, Backend, BackendError, Host, ModelInfo, Role,
 };
 use serde_json::json;
 
 use crate::{
     error::{Result, invalid},
+    refused,
     settings::Settings,
     system::lock,
 };
@@ -131,12 +132,12 @@ impl BackendRegistry {
         futures::future::join_all(entries.iter().map(|it| it.backend.shutdown())).await;
     }
 
-    /// Routes a job, and starts its backend on `host`. It spends no token.
+    /// Routes a job, and starts its backend on the host that `host_for` gives it. It spends no token.
     pub(crate) async fn resolve(
         &self,
         assignment: &Assignment,
         settings: &Settings,
-        host: Host,
+        host_for: impl FnOnce(Access, &dyn Backend) -> Host,
         past_soft_cap: bool,
     ) -> Result<ResolvedAgent> {
         let (job, card) = match assignment {
@@ -153,7 +154,11 @@ impl BackendRegistry {
             .route(job, own_backend, own_model, past_soft_cap);
         let entry = self.entry(&route.backend, &settings.config)?;
         let backend = entry.backend.clone();
-        backend.ensure_server(&host).await?;
+        let host = host_for(assignment.role().access(), &*backend);
+        backend
+            .ensure_server(&host)
+            .await
+            .map_err(refused::with_hint)?;
         let requested_model = match &route.model {
             ModelChoice::AgentDefault => None,
             choice => {

@@ -8,7 +8,8 @@ use std::{
 
 use cohort_checks::SuiteResult;
 use cohort_config::Job;
-use cohort_model::{Card, Mode, Run, RunState};
+use cohort_git::Repo;
+use cohort_model::{Card, Mode, Run, RunId, RunState};
 
 use super::Engine;
 use crate::{
@@ -18,6 +19,7 @@ use crate::{
     locks::Guarded,
     manual::close_if_idle,
     project::RunParts,
+    secrets::Secrets,
     store::{Page, Store},
     supervisor::log_path,
     system::{children, is_folder},
@@ -45,6 +47,8 @@ pub struct Collected {
     pub branches: usize,
     /// Refs of landed runs' attempts that were deleted.
     pub refs: usize,
+    /// Other refs that were deleted because their work holds a key.
+    pub refs_with_keys: usize,
     /// Lines of agents' output that were deleted from landed and cancelled runs.
     pub events: usize,
     /// Files and folders that backends had kept for sessions which are over.
@@ -91,14 +95,16 @@ impl Engine {
             Job::Planner => Assignment::Planner,
         };
         let (project, settings) = (&self.project, self.project.settings());
-        let host = project
-            .workspaces(settings.clone())
-            .await?
-            .sandboxes()?
-            .host(assignment.role().access());
+        let workspaces = project.workspaces(settings.clone()).await?;
+        let sandboxes = workspaces.sandboxes()?;
         project
             .backends
-            .resolve(&assignment, &settings, host, false)
+            .resolve(
+                &assignment,
+                &settings,
+                |access, backend| sandboxes.host(access, backend),
+                false,
+            )
             .await
     }
 
@@ -119,7 +125,8 @@ impl Engine {
 
     /// Removes idle workspaces, having kept any work in them under `refs/cohort/`. It ends idle
     /// manual runs, and removes the integration branches of runs that have landed. With `prune`,
-    /// those runs' attempts and their agents' output go too. When no worker is open, so do the
+    /// those runs' attempts and their agents' output go too, as does work that holds a key and is
+    /// of no run that could go on. When no worker is open, so do the
     /// backends' session files.
     pub async fn collect_garbage(&self, prune: bool) -> Result<Collected> {
         let (project, mut collected) = (self.for_a_person()?, Collected::default());
@@ -129,19 +136,28 @@ impl Engine {
         };
         // Listed first: a file that is here now belongs to no session that starts later.
         let (scratch, repo) = (
-            Vec::from_iter(children(&workspaces.pools.scratch())),
+            Vec::from_iter(
+                workspaces
+                    .pools
+                    .scratches()
+                    .iter()
+                    .flat_map(|it| children(it)),
+            ),
             &workspaces.repo,
         );
         (collected.workspaces, collected.workspaces_in_use) =
             workspaces.remove_idle(&store).await?;
         let mut has_sessions = collected.workspaces_in_use > 0;
+        let mut resumable = Vec::new();
         for run in self.runs(Page::ALL)? {
             collected.closed_runs +=
                 usize::from(store.write(|tx| close_if_idle(tx, &tx.run(&run.id)?, 0))?);
             let (run, workers) = (self.run(Some(&run.id))?, self.worker_counts(&run.id)?);
             has_sessions |=
                 self.is_supervised(&run.id) || workers.iter().any(|(it, _)| !it.has_ended());
-            if prune && matches!(run.state, RunState::Landed | RunState::Cancelled) {
+            if !matches!(run.state, RunState::Landed | RunState::Cancelled) {
+                resumable.push(run.id.clone());
+            } else if prune {
                 collected.events += store.write(|tx| tx.prune_events(&run.id))?;
             }
             if run.state != RunState::Landed {
@@ -160,6 +176,11 @@ impl Engine {
                 repo.forget(&Vec::from_iter(kept.into_iter().map(|(name, _)| name)))
                     .await?;
             }
+        }
+        if prune {
+            let holders = refs_with_keys(repo, workspaces.settings.secrets(), &resumable).await?;
+            repo.forget(&holders).await?;
+            collected.refs_with_keys = holders.len();
         }
         if !has_sessions {
             collected.session_files = scratch.iter().filter(|it| remove_unless_locked(it)).count();
@@ -208,6 +229,23 @@ impl Engine {
             kept: Vec::from_iter(kept),
         })
     }
+}
+
+/// The names of Cohort's refs, but for those of `spared` runs, whose own commits add a key to HEAD.
+async fn refs_with_keys(repo: &Repo, secrets: &Secrets, spared: &[RunId]) -> Result<Vec<String>> {
+    let (head, mut holders) = (repo.head().await?.commit.tree, Vec::new());
+    for (name, commit) in repo.kept("").await? {
+        if spared.iter().any(|run| name.contains(run.as_str())) {
+            continue;
+        }
+        for tree in repo.unpublished_trees(&commit).await? {
+            if !secrets.keys_added(repo, &head, &tree).await?.is_empty() {
+                holders.push(name);
+                break;
+            }
+        }
+    }
+    Ok(holders)
 }
 
 /// A server that is still up holds a lock on its folder, and a lock file only works where it is.

@@ -16,6 +16,7 @@ use crate::{
     journal::Journal,
     layout::Pool,
     locks::{Permit, Urgency},
+    refused,
     store::About,
     workspaces::{Workspace, Workspaces},
 };
@@ -163,6 +164,10 @@ impl Executor for LocalExecutor {
             result.output_excerpt = journal.hide(&result.output_excerpt);
             if !result.passed {
                 workspaces.require_disk_space(&result.output_excerpt)?;
+                if result.output_excerpt.contains(refused::HINT) {
+                    let name = &check.name;
+                    journal.note(&format!("{name} speaks of a refusal. {}", refused::HINT))?;
+                }
             }
             results.push(result);
         }
@@ -193,15 +198,16 @@ impl LocalExecutor {
         assignment: &Assignment,
         past_soft_cap: bool,
     ) -> Result<ResolvedAgent> {
-        let host = self
-            .workspaces
-            .sandboxes()?
-            .host(assignment.role().access());
+        let sandboxes = self.workspaces.sandboxes()?;
         let settings = &self.workspaces.settings;
         journal
             .retrying(|| {
-                self.backends
-                    .resolve(assignment, settings, host.clone(), past_soft_cap)
+                self.backends.resolve(
+                    assignment,
+                    settings,
+                    |access, backend| sandboxes.host(access, backend),
+                    past_soft_cap,
+                )
             })
             .await
     }

@@ -24,11 +24,8 @@ impl Gate {
 
     async fn added_keys(&self, attempt: &Attempt) -> Result<Vec<String>> {
         let secrets = self.journal.secrets();
-        if !secrets.knows_keys() {
-            return Ok(Vec::new());
-        }
         let (base, tree) = (&attempt.base.commit.tree, &attempt.head().tree);
-        Ok(secrets.keys_added_by(&self.repo.diff(base, tree, usize::MAX).await?.text))
+        Ok(secrets.keys_added(&self.repo, base, tree).await?)
     }
 
     /// The conflicted files that have more markers than they have on the base.

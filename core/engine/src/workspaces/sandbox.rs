@@ -1,15 +1,21 @@
-//! What the processes in each kind of workspace inherit and may write.
+//! What the processes in each kind of workspace inherit, and may read and write.
 
-use std::sync::Arc;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
+use cohort_config::Env;
 use cohort_process::{Confinement, SandboxLauncher};
-use cohort_worker::{Access, Host, Launcher};
+use cohort_worker::{Access, Backend, Host, Launcher};
 
 use super::Workspaces;
 use crate::{
     ecosystems::{SHARED_BUILD_VARIABLES, python},
     error::Result,
-    layout::Pool,
+    layout::{Pool, Pools},
+    settings::Settings,
 };
 
 /// Tells a Cohort that an agent or a check starts whose workspace it is in.
@@ -27,25 +33,79 @@ const REDIRECTING: [&str; 7] = [
 ];
 
 pub(crate) struct Sandboxes {
-    by_pool: [Arc<SandboxLauncher>; 3],
-    scratch: std::path::PathBuf,
+    settings: Arc<Settings>,
+    pools: Pools,
+    env: Env,
+    /// The allow-list, before anything is added for a role or by the config.
+    usual: Confinement,
+    /// The checkout, its git directories and Cohort's own folders.
+    protected: Vec<PathBuf>,
 }
 
 impl Sandboxes {
-    pub(crate) fn launcher(&self, pool: Pool) -> Arc<dyn Launcher> {
-        self.by_pool[pool as usize].clone()
+    pub(crate) fn for_checks(&self, pool: Pool) -> Arc<dyn Launcher> {
+        self.launcher(pool, self.usual.clone())
     }
 
-    pub(crate) fn host(&self, access: Access) -> Host {
-        let pool = match access {
-            Access::Write => Pool::Agents,
-            Access::ReadOnly => Pool::Readers,
+    /// The set-up command may need a login, to fetch private dependencies.
+    pub(crate) fn for_setup(&self, pool: Pool) -> Arc<dyn Launcher> {
+        let mut confinement = self.usual.clone();
+        confinement.hidden.clear();
+        self.launcher(pool, confinement)
+    }
+
+    pub(crate) fn host(&self, access: Access, backend: &dyn Backend) -> Host {
+        let [of_workers, of_readers] = self.pools.scratches();
+        let (pool, scratch) = match access {
+            Access::Write => (Pool::Agents, of_workers),
+            Access::ReadOnly => (Pool::Readers, of_readers),
         };
+        let mut confinement = self.usual.clone();
+        for folder in backend.state_folders(&*self.for_checks(pool)) {
+            // It fails for a file, and in a read-only home, which the agent then reports itself.
+            fs::create_dir_all(&folder).ok();
+            self.open(&mut confinement, &folder);
+        }
+        confinement.writable.push(scratch.clone());
         Host {
             access,
-            launcher: self.launcher(pool),
-            scratch: self.scratch.clone(),
+            launcher: self.launcher(pool, confinement),
+            scratch,
         }
+    }
+
+    fn launcher(&self, pool: Pool, mut confinement: Confinement) -> Arc<dyn Launcher> {
+        let Settings {
+            config, project, ..
+        } = &*self.settings;
+        let further = &config.orchestrator.confinement;
+        for path in &further.readable {
+            confinement.allow_reading(&project.join(path));
+        }
+        for path in further.writable.iter().map(|path| project.join(path)) {
+            // Only a path that exists can be opened, and one with an extension may be a file's.
+            if path.extension().is_none() {
+                fs::create_dir_all(&path).ok();
+            }
+            self.open(&mut confinement, &path);
+        }
+        confinement.read_only.extend_from_slice(&self.protected);
+        let mut env = self.env.clone();
+        // A project's own tests may push to repositories that they make, so checks are let off.
+        if pool != Pool::Checks {
+            env.extend(cohort_git::no_push_env(&env));
+            confinement.hidden.push(self.pools.pool(Pool::Checks));
+        }
+        Arc::new(SandboxLauncher::new(env, confinement).with_workspaces(&self.pools.pool(pool)))
+    }
+
+    /// Opens `path` with the logins in it, unless that would be all in the home folder.
+    fn open(&self, confinement: &mut Confinement, path: &Path) {
+        let home = self.env.get("HOME");
+        if !home.is_some_and(|home| Path::new(home).starts_with(path)) {
+            confinement.allow_reading(path);
+        }
+        confinement.allow_writing(path);
     }
 }
 
@@ -72,37 +132,17 @@ impl Workspaces {
             layout.project.to_string_lossy().into_owned(),
         );
 
-        let mut read_only = repo.git_dirs();
-        read_only.extend([repo.root().to_owned(), pools.root.clone()]);
+        let mut protected = repo.git_dirs();
+        protected.extend([repo.root().to_owned(), pools.root.clone()]);
         // It may be a link to somewhere outside the checkout.
-        read_only.push(layout.project.join(".cohort"));
-        read_only.extend(python::venv_bound_to(repo.root(), &self.settings.env));
-        let by_pool = Pool::ALL.map(|pool| {
-            let (hidden, writable) = match pool {
-                Pool::Checks => (Vec::new(), vec![pools.pool(pool)]),
-                _ => (
-                    vec![pools.pool(Pool::Checks)],
-                    vec![pools.pool(pool), pools.scratch()],
-                ),
-            };
-            let mut env = env.clone();
-            // A project's own tests may push to repositories that they make, so checks are let off.
-            if pool != Pool::Checks {
-                env.extend(cohort_git::no_push_env(&env));
-            }
-            let read_only = read_only.clone();
-            Arc::new(SandboxLauncher::new(
-                env,
-                Confinement {
-                    read_only,
-                    hidden,
-                    writable,
-                },
-            ))
-        });
+        protected.push(layout.project.join(".cohort"));
+        protected.extend(python::venv_bound_to(repo.root(), &self.settings.env));
         Ok(self.sandboxes.get_or_init(|| Sandboxes {
-            by_pool,
-            scratch: pools.scratch(),
+            settings: self.settings.clone(),
+            pools: Pools::clone(pools),
+            usual: Confinement::allow_list(&env),
+            env,
+            protected,
         }))
     }
 }

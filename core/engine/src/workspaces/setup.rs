@@ -88,7 +88,10 @@ impl Workspaces {
             timeout: TIME_LIMIT,
             retries: 0,
         };
-        let place = self.place(workspace, &journal.about)?;
+        let place = Place {
+            launcher: self.sandboxes()?.for_setup(workspace.pool),
+            ..self.place(workspace, &journal.about)?
+        };
         let run = async { Ok(cohort_checks::run_check(&*self.runner, &check, &place).await?) };
         let run = journal.unless_halted(RunState::stops_everything, run);
         let result = journal.timed(Activity::Setup, run).await?;
@@ -142,7 +145,7 @@ impl Workspaces {
             // Python trusts cached bytecode by size and whole second, and trees change faster here.
             env.insert("PYTHONDONTWRITEBYTECODE".to_owned(), "1".to_owned());
         }
-        let launcher = self.sandboxes()?.launcher(workspace.pool);
+        let launcher = self.sandboxes()?.for_checks(workspace.pool);
         Ok(Place {
             directory: workspace.directory.clone(),
             env,
