@@ -79,39 +79,45 @@ impl Checker {
             Standing::Advisory => false,
         };
         let counts = Vec::from_iter(checks.iter().zip(green).map(counts));
-        let (mut results, mut may_be_stale) = (self.recall(&commit.tree, checks)?, false);
-        let is_reused = store
-            .read(|tx| tx.has_suite_passed(run, &commit.tree, checks, is_clean))?
-            && results
-                .iter()
-                .zip(&counts)
-                .all(|(result, counts)| result.is_some() || !counts);
+        let suffices = |results: &Vec<CheckResult>| {
+            (results.iter().zip(&counts)).all(|(result, counts)| result.passed || !counts)
+        };
+        let earlier = store
+            .read(|tx| tx.suite_pass(run, &commit.tree, checks, is_clean))?
+            .filter(suffices);
+        let (is_reused, mut may_be_stale) = (earlier.is_some(), false);
         let (mut counted, mut already_red) = (Vec::new(), Vec::new());
-        if !is_reused {
-            results.clear();
-            match self.execute(request).await? {
+        let results = match earlier {
+            Some(results) => results,
+            None => match self.execute(request).await? {
                 Ok(outcome) => {
-                    results.extend(outcome.results.into_iter().map(Some));
                     may_be_stale = outcome.may_be_stale;
+                    outcome.results
                 }
-                Err(failed_setup) => counted.push(failed_setup),
-            }
-        }
+                Err(failed_setup) => {
+                    counted.push(failed_setup);
+                    Vec::new()
+                }
+            },
+        };
         store.write(|tx| {
-            for ((check, result), counts) in checks.iter().zip(results).zip(counts) {
-                match result {
-                    Some(result) if result.passed => {
-                        tx.record_pass(run, &commit.tree, &check.spec.command, &result)?;
-                        counted.push(result);
-                    }
-                    Some(result) if counts => counted.push(result),
-                    _ => already_red.push(check.spec.name.clone()),
+            for ((check, result), counts) in checks.iter().zip(&results).zip(counts) {
+                let name = check.spec.name.clone();
+                if result.passed {
+                    tx.record_pass(run, &commit.tree, &check.spec.command, result)?;
+                }
+                match result.passed || counts {
+                    true => counted.push(CheckResult {
+                        name,
+                        ..result.clone()
+                    }),
+                    false => already_red.push(name),
                 }
             }
             let suite = SuiteResult::new(name, counted);
             let has_passed = suite.failed.is_empty();
             if has_passed && !is_reused {
-                tx.record_suite_pass(run, &commit.tree, checks, is_clean)?;
+                tx.record_suite_pass(run, &commit.tree, checks, is_clean, &results)?;
             }
             let (phase, commit, result) = (request.phase, commit.id.clone(), suite.clone());
             tx.log(
@@ -177,9 +183,11 @@ impl Checker {
         loop {
             match self.executor.suite(job.clone()).await {
                 Err(EngineError::Setup(output)) if request.phase != CheckPhase::Preflight => {
-                    // The first failure may be bad luck, even where the base can be set up.
+                    // The first failure may be bad luck. The run's base is what tells, since a warm
+                    // round can have let a commit that breaks the set-up onto the tip.
                     if self.changes_manifests(request).await?
-                        || retries.failures > 0 && self.set_up(request.built_on).await.is_ok()
+                        || retries.failures > 0
+                            && self.set_up(&self.journal.run()?.base).await.is_ok()
                     {
                         return Ok(Err(failed_setup(output)));
                     }

@@ -18,7 +18,7 @@ use tokio::sync::{Mutex, Notify, futures::Notified};
 use crate::{
     error::{At, Result},
     layout::Pool,
-    system::{blocking, lock},
+    system::{blocking, children, lock, name_of},
 };
 
 /// How soon a waiter notices that another process has let go.
@@ -77,6 +77,14 @@ pub(crate) struct QueueLock {
 pub(crate) struct Permit {
     pub(crate) index: u32,
     _lock: Lock,
+}
+
+pub(crate) fn is_locked(path: &std::path::Path) -> bool {
+    File::open(path).is_ok_and(|file| {
+        let held = file.try_lock_shared().is_err();
+        let _ = file.unlock();
+        held
+    })
 }
 
 impl Locks {
@@ -150,11 +158,15 @@ impl Locks {
     }
 
     pub(crate) fn is_held(&self, what: Guarded) -> bool {
-        File::open(self.path(what)).is_ok_and(|file| {
-            let held = file.try_lock_shared().is_err();
-            let _ = file.unlock();
-            held
-        })
+        is_locked(&self.path(what))
+    }
+
+    /// Whether any process supervises a run, drives a worker, or runs an agent or a check.
+    pub(crate) fn is_anything_at_work(&self) -> bool {
+        let kinds = ["supervisor-", "worker-", "permit-"];
+        children(&self.folder)
+            .filter(|path| kinds.iter().any(|kind| name_of(path).starts_with(kind)))
+            .any(|path| is_locked(&path))
     }
 
     /// Shows that this process works on a manual run, until it ends or turns to another.

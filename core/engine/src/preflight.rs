@@ -32,6 +32,7 @@ pub(crate) struct Preflight {
     pub(crate) prompts: Arc<Prompts>,
     pub(crate) executor: Arc<dyn Executor>,
     pub(crate) checker: Arc<Checker>,
+    pub(crate) config_version: u32,
 }
 
 /// Refuses cards that name an agent which does not exist, or that no check would judge.
@@ -107,8 +108,11 @@ impl Preflight {
         );
         let notes = Vec::from_iter(notes.iter().map(|note| journal.hide(note)));
         notes.iter().try_for_each(|note| journal.note(note))?;
-        let pass =
-            |run: &mut Run| (run.agents, run.notes, run.passed_preflight) = (agents, notes, true);
+        let pass = |run: &mut Run| match run.config_version == self.config_version {
+            true => (run.agents, run.notes, run.passed_preflight) = (agents, notes, true),
+            // A resume has brought another config meanwhile, which gets a preflight of its own.
+            false => run.red_on_base.clear(),
+        };
         journal.update_run(pass).map(drop)
     }
 

@@ -11,7 +11,7 @@ use cohort_checks::{CheckRunner, ShellRunner};
 use cohort_config::{Config, ConfigFile, ConfigSource, DirectorySource, Env};
 use cohort_git::Repo;
 use cohort_memory::{FileStore, Memory, MemoryStore};
-use cohort_model::{Mode, Plan, Rules, RunId, RunState};
+use cohort_model::{Mode, Plan, Rules, Run, RunId, RunState};
 use cohort_review::{FileVerdictStore, VerdictStore};
 use tokio::sync::OnceCell;
 
@@ -34,7 +34,7 @@ use crate::{
     queue::Queue,
     refused::Hinting,
     settings::Settings,
-    store::Store,
+    store::{Inputs, Store},
     system::{blocking, create_ignored, lock},
     verdicts::Verdicts,
     workspaces::{PROJECT_VARIABLE, Workspaces},
@@ -103,8 +103,8 @@ pub(crate) struct RunParts {
     pub(crate) journal: Journal,
     pub(crate) rules: Arc<Rules>,
     pub(crate) config: Arc<Config>,
-    /// The run's `config_version` when these were put together.
-    pub(crate) config_version: u32,
+    /// The run's `config_version` and `replans` when these were put together.
+    made_at: (u32, u32),
     pub(crate) repo: Repo,
     pub(crate) locks: Arc<Locks>,
     pub(crate) executor: Arc<dyn Executor>,
@@ -116,6 +116,13 @@ pub(crate) struct RunParts {
     pub(crate) planner: Planner,
     pub(crate) pipeline: Pipeline,
     pub(crate) memory: MemoryWriter,
+}
+
+impl RunParts {
+    /// Whether a resume has since brought new limits, or a replan new contracts.
+    pub(crate) fn are_outdated(&self, run: &Run) -> bool {
+        self.made_at != (run.config_version, run.replans)
+    }
 }
 
 impl Project {
@@ -198,7 +205,7 @@ impl Project {
                 create_ignored(&layout.state)?;
             }
             let _alone = self.locks.take_blocking(Guarded::Migration)?;
-            Store::open(layout, &self.settings().env, &self.clock)
+            Store::open(layout, &self.settings(), &self.clock)
         };
         // To a confined agent the state is read-only, and the better message says why.
         let opened =
@@ -243,9 +250,34 @@ impl Project {
         Ok(plan.map_text(|text| settings.secrets().hide_keys(text))?)
     }
 
-    /// A run's journal, for a step that needs none of the run's config.
+    /// A run's own config.
+    pub(crate) fn settings_of(&self, inputs: &Inputs) -> Result<Arc<Settings>> {
+        let env = self.settings().env.clone();
+        let config = Arc::new(Config::from_snapshot(&inputs.settings, &env)?);
+        let definitions = match inputs.definitions == inputs.settings {
+            true => config.clone(),
+            false => Arc::new(Config::from_snapshot(&inputs.definitions, &env)?),
+        };
+        Ok(Settings::new(
+            config,
+            definitions,
+            &self.layout.project,
+            env,
+        ))
+    }
+
+    /// A run's journal. It hides the run's secrets, or the project's if a variable that the run's
+    /// config names is not set here.
     pub(crate) fn journal(&self, run: &RunId) -> Result<Journal> {
-        Ok(Journal::new(self.store()?, run, self.settings()))
+        let store = self.store()?;
+        let own = store
+            .read(|tx| tx.inputs(run))
+            .and_then(|it| self.settings_of(&it));
+        Ok(Journal::new(
+            store,
+            run,
+            own.unwrap_or_else(|_| self.settings()),
+        ))
     }
 
     pub(crate) fn verdicts(&self, journal: &Journal) -> Verdicts {
@@ -288,16 +320,17 @@ impl Project {
     }
 
     pub(crate) async fn parts_in(&self, store: Arc<Store>, run: &RunId) -> Result<Arc<RunParts>> {
-        let (inputs, config_version) =
-            store.read(|tx| Ok((tx.inputs(run)?, tx.run(run)?.config_version)))?;
-        let (env, project) = (self.settings().env.clone(), self.layout.project.clone());
-        let config = Arc::new(Config::from_snapshot(&inputs.settings, &env)?);
-        let definitions = match inputs.definitions == inputs.settings {
-            true => config.clone(),
-            false => Arc::new(Config::from_snapshot(&inputs.definitions, &env)?),
-        };
-        let rules = Arc::new(rules(&definitions, inputs.plan)?);
-        let settings = Settings::new(config.clone(), definitions, &project, env);
+        let (
+            inputs,
+            Run {
+                config_version,
+                replans,
+                ..
+            },
+        ) = store.read(|tx| Ok((tx.inputs(run)?, tx.run(run)?)))?;
+        let (settings, project) = (self.settings_of(&inputs)?, self.layout.project.clone());
+        let config = settings.config.clone();
+        let rules = Arc::new(rules(&settings.definitions, inputs.plan)?);
         let (journal, workspaces) = (
             Journal::new(store, run, settings.clone()),
             self.workspaces(settings.clone()).await?,
@@ -327,8 +360,9 @@ impl Project {
         let gate =
             Arc::new(part!(Gate: journal rules repo project executor checker prompts verdicts));
         let queue = Arc::new(part!(Queue: journal rules repo locks executor checker verdicts));
-        let preflight =
-            Arc::new(part!(Preflight: journal rules repo settings prompts executor checker));
+        let preflight = Arc::new(
+            part!(Preflight: journal rules repo settings prompts executor checker config_version),
+        );
         Ok(Arc::new(RunParts {
             delivery: part!(Delivery: journal rules repo locks checker queue verdicts),
             planner: part!(Planner: journal rules repo project prompts executor preflight memory),
@@ -336,7 +370,7 @@ impl Project {
             journal,
             rules,
             config,
-            config_version,
+            made_at: (config_version, replans),
             repo,
             locks,
             executor,

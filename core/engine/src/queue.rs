@@ -39,6 +39,7 @@ struct Link {
     source: Cleared,
     merged: Commit,
     own_checks: Checks,
+    is_repaired: bool,
 }
 
 impl Queue {
@@ -75,7 +76,9 @@ impl Queue {
             return Ok(());
         };
         // What was built from a deleted file lingers in a warm workspace, and can stand in for it.
-        let is_clean = lands_next || counts.done + chain.len() == counts.total || {
+        // A repair may have deleted one that only its earlier attempt had.
+        let is_repaired = chain.iter().any(|link| link.is_repaired);
+        let is_clean = lands_next || is_repaired || counts.done + chain.len() == counts.total || {
             let changes = self.repo.changes(&run.tip.tree, &last.merged.tree).await?;
             changes
                 .iter()
@@ -167,6 +170,7 @@ impl Queue {
                 source,
                 merged,
                 own_checks,
+                is_repaired: task.attempts > 1,
             });
         }
         Ok(chain)

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Denial, Hint, Mode, Plan, Run, RunState, Spend, Task, TaskCounts, TaskId, TestChange,
+    Denial, Hint, Mode, Plan, Run, RunState, Spend, Task, TaskCounts, TaskId, TestChange, digest,
     stands_for,
 };
 
@@ -46,7 +46,7 @@ pub enum Approver {
 pub struct Decision {
     /// Which gate.
     pub gate: Gate,
-    /// The plan's id, or the commit.
+    /// The plan's id, or the commit. For a landing off the base branch, a digest of commit and branch.
     pub subject: String,
     /// The held task.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -123,8 +123,13 @@ impl Decision {
                 Some(live.card.id.clone()),
             )
         });
-        let landing = at(Gate::Landing, run.tip.id.as_str(), None)
-            .filter(|_| can_land && run.has_unlanded_work());
+        // A merge can name another branch for the same commit, and that is another thing to approve.
+        let delivery = match run.landing_branch() == run.base_branch.as_deref() {
+            true => run.tip.id.to_string(),
+            false => digest(format!("{} {}", run.tip.id, run.landing_name())),
+        };
+        let landing =
+            at(Gate::Landing, &delivery, None).filter(|_| can_land && run.has_unlanded_work());
         plan.or(held).or(landing).ok_or_else(|| {
             let (why, hint) = match run.state {
                 RunState::Cancelled => ("the run was cancelled".to_owned(), None),

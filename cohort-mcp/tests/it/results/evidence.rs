@@ -124,3 +124,71 @@ fn a_merge_made_by_hand_is_checked_before_it_counts_as_landed() {
         );
     }
 }
+
+/// Builds `lib/` into the ignored `out/`, and runs `start` there.
+const BUILD_AND_RUN: &str = "mkdir -p out && cp lib/* out && cd out && sh -e start";
+
+/// A project in which the first attempt at `a` adds a file that `start` needs, and is refused for
+/// something else. Its repair renames that file and forgets `start`.
+fn renamed_by_a_repair(start: &str) -> Project {
+    let agent = format!(
+        r#"case $COHORT_TASK_ID$COHORT_ATTEMPT in
+        a1) echo : > lib/old; echo '. ./old' > lib/start; touch bad ;;
+        a2) mv lib/old lib/new; rm bad ;;
+        *) {WRITE} ;; esac"#
+    );
+    let project = scripted(&agent, "true");
+    let checks = json!([
+        {"name": "run", "command": BUILD_AND_RUN},
+        {"name": "lint", "command": "test ! -e bad"},
+    ]);
+    let checks = json!({"maxConcurrent": 1, "suites": {"quick": checks, "full": checks}});
+    project
+        .set(json!({"checks": checks, "worker": {"maxRepairs": 1}}))
+        .write("lib/start", start)
+        .write(".gitignore", "out\n")
+        .commit("Add a build");
+    project
+}
+
+#[test]
+fn a_warm_pass_does_not_stand_in_for_a_check_that_failed_clean_before_it_counted() {
+    let project = renamed_by_a_repair("false\n");
+    let ran = project.run(json!({"redBase": "fix", "tasks": [card("a", &[])]}));
+    assert_eq!(ran.json()["landed"], false);
+    assert_says(output(ran), "run");
+}
+
+#[test]
+fn a_repair_that_leans_on_its_earlier_output_is_refused_itself() {
+    let project = renamed_by_a_repair(":\n");
+    let ran = project.run(json!({"tasks": [card("a", &[]), card("b", &["a"])]}));
+    assert_eq!(board(&ran.json()), "a failed 2, b blocked 0");
+}
+
+#[test]
+fn a_retry_of_a_clean_check_does_not_find_the_first_trys_output() {
+    let project = scripted("touch needs-two-tries", "true");
+    let command = "test ! -e needs-two-tries || test -e built || { touch built; false; }";
+    let full = json!([{"name": "test", "command": command, "retries": 1}]);
+    project
+        .set(json!({"checks": {"suites": {"full": full}}, "worker": {"maxRepairs": 0}}))
+        .write(".gitignore", "built\n")
+        .commit("Ignore the build");
+    assert_eq!(board(&project.run(plan_of(["a"])).json()), "a failed 1");
+}
+
+#[test]
+fn a_task_that_breaks_the_set_up_script_is_the_one_refused() {
+    let project = scripted(OBEDIENT, "true");
+    project
+        .set(json!({"worktree": {"setup": "sh ./prepare.sh"}, "worker": {"maxRepairs": 0}}))
+        .set(json!({"checks": {"maxConcurrent": 1}}))
+        .write("prepare.sh", "true\n")
+        .commit("Add a set-up");
+    let ran = project.run(json!({"tasks": [
+        step("a", "echo false > prepare.sh", &[]),
+        step("b", "touch b", &["a"]),
+    ]}));
+    assert_eq!(board(&ran.json()), "a failed 1, b blocked 0");
+}

@@ -121,3 +121,10 @@ fn a_verified_worker_of_a_manual_run_merges() {
     );
     assert!(project.shared_lines("turns").is_empty());
 }
+
+#[test]
+fn an_open_run_takes_up_the_config_that_the_earlier_release_would_have_read() {
+    let project = restore("plan-gate");
+    project.sh("echo 'budget: {hardCapUsd: 77}' >> .cohort/config/orchestrator.yaml");
+    assert_eq!(report(&project)["cost"]["hardCapUsd"], 77.0);
+}

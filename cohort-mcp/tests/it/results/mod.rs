@@ -1,5 +1,6 @@
 //! Nothing red lands, nothing sound is refused, and nothing is lost or misreported.
 
+mod approvals;
 mod evidence;
 mod first_format;
 mod random_plans;

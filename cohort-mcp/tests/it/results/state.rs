@@ -121,3 +121,17 @@ fn a_plan_of_millions_of_values_is_refused_before_it_is_loaded() {
     let ran = project.cohort(&["run", "--plan", plan.to_str().unwrap()]);
     assert_says(ran.expect(2).stderr, "2000000 keys and values");
 }
+
+#[test]
+fn a_damaged_record_is_repaired_but_not_under_a_live_agent() {
+    let (project, run) = in_mid_turn();
+    let database = rusqlite::Connection::open(project.dir.join(".git/cohort/cohort.db")).unwrap();
+    let damage = "UPDATE events SET data = '{}' WHERE seq = (SELECT min(seq) FROM events)";
+    database.execute_batch(damage).unwrap();
+    drop(database);
+    assert_says(output(project.cohort(&["repair"])), "still at work");
+    assert_eq!(project.copies_of("b.txt").len(), 1);
+    drop(run);
+    wait_until("the repair", || project.cohort(&["repair"]).code == 0);
+    assert!(project.has_kept("+unsaved"));
+}

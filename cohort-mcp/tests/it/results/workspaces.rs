@@ -78,3 +78,22 @@ fn a_project_in_a_folder_that_cannot_be_written_runs() {
     assert_eq!(project.read("a.txt").unwrap(), "a\n");
     assert_eq!(project.sh("ls .."), "app");
 }
+
+#[test]
+fn a_lock_file_that_the_set_up_writes_for_the_agents_manifest_can_be_committed() {
+    let lock = "cp package.json package-lock.json";
+    let project = scripted(
+        "echo '{\"version\": 2}' > package.json; [ ! -e $SHARED/again ] || cp package.json package-lock.json",
+        lock,
+    );
+    project
+        .set(json!({"worktree": {"setup": lock}, "worker": {"maxRepairs": 0}}))
+        .write("package.json", "{}\n")
+        .write("package-lock.json", "{}\n")
+        .commit("Add a package");
+    project.run(plan_of(["a"])).expect(1);
+    project.signal("again");
+    project.show("retry");
+    project.resume().expect(0);
+    assert_says(project.read("package-lock.json").unwrap(), "version");
+}

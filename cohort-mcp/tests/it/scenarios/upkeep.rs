@@ -57,3 +57,13 @@ fn pruning_drops_the_agents_output_and_keeps_the_evidence() {
     assert!(!before.is_null());
     assert_eq!(tasks(), before);
 }
+
+#[test]
+fn pruning_leaves_a_manual_run_open_while_a_failed_task_has_work() {
+    let project = scripted("echo half > half.txt; exit 1", "true");
+    let mut host = project.mcp();
+    let spawned = host.call("spawn_worker", json!({"taskId": "a", "prompt": "Go"}));
+    assert_eq!(host.await_worker(&spawned["workerId"])["state"], "failed");
+    assert!(!project.show("gc --prune").contains("Closed"));
+    assert!(project.has_kept("+half"));
+}

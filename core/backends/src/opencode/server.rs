@@ -178,7 +178,14 @@ async fn listen(host: &Host, command: &Command) -> Result<Box<dyn Process>, Back
     let said = said.split("--- JSONC Input").next().unwrap_or_default();
     let cause = format!("`{program} serve` ended at once: {}", said.trim());
     let lowercase = said.to_lowercase();
-    let passing = ["port", "sqlite", "database", "table", "enospc"];
+    let passing = [
+        "port",
+        "sqlite",
+        "database",
+        "table",
+        "enospc",
+        "serveerror",
+    ];
     let mut words = lowercase.split(|c: char| !c.is_alphanumeric());
     Err(
         if exit.is_none() || words.any(|word| passing.contains(&word)) {

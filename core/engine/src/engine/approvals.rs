@@ -1,6 +1,5 @@
 //! Showing what waits for a person, and taking their approval.
 
-use cohort_config::Config;
 use cohort_model::{Approver, Decision, Gate, Proposal, Run, RunId, TaskId, TaskStatus};
 
 use super::Engine;
@@ -26,7 +25,7 @@ impl Engine {
     }
 
     /// A [`decision`](Self::decision), unless its subject is not the one that the caller names or,
-    /// failing that, was last shown. With no task named, the task that was shown is meant.
+    /// failing that, was last shown. With no gate or task named, what was shown is meant.
     pub fn decision_as_shown(
         &self,
         run: &RunId,
@@ -38,8 +37,11 @@ impl Engine {
             self.decision(run, gate, task)?,
             lock(&self.shown).get(run).cloned(),
         );
-        let is_same =
-            |it: &Decision| it.gate == now.gate && (task.is_none() || it.task_id == now.task_id);
+        let is_same = |it: &Decision| {
+            task.map_or(gate.is_none_or(|gate| gate == it.gate), |_| {
+                it.task_id == now.task_id
+            })
+        };
         let seen = named
             .map(str::to_owned)
             .or(shown.filter(is_same).map(|it| it.subject));
@@ -90,9 +92,8 @@ impl Engine {
 
     fn plan_proposal(&self, run: &Run) -> Result<Proposal> {
         let (inputs, plan) = self.read(|tx| Ok((tx.inputs(&run.id)?, tx.plan(&run.id)?)))?;
-        let settings = self.project.settings();
-        let config = Config::from_snapshot(&inputs.definitions, &settings.env)?;
-        let rules = rules(&config, inputs.plan)?;
+        let settings = self.project.settings_of(&inputs)?;
+        let rules = rules(&settings.definitions, inputs.plan)?;
         let of_cards = plan.tasks.iter().map(|card| rules.of_card(card)).collect();
         let checks = rules
             .for_preflight()

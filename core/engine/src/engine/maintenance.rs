@@ -14,7 +14,7 @@ use cohort_model::{Card, Mode, Run, RunId, RunState};
 use super::Engine;
 use crate::{
     agents::{Assignment, ResolvedAgent},
-    error::{EngineError, Result},
+    error::{EngineError, Result, not_now},
     ids::{new_id, new_run_id},
     locks::Guarded,
     manual::close_if_idle,
@@ -151,7 +151,7 @@ impl Engine {
         let mut resumable = Vec::new();
         for run in self.runs(Page::ALL)? {
             collected.closed_runs +=
-                usize::from(store.write(|tx| close_if_idle(tx, &tx.run(&run.id)?, 0))?);
+                usize::from(store.write(|tx| close_if_idle(tx, &tx.run(&run.id)?, true))?);
             let (run, workers) = (self.run(Some(&run.id))?, self.worker_counts(&run.id)?);
             has_sessions |=
                 self.is_supervised(&run.id) || workers.iter().any(|(it, _)| !it.has_ended());
@@ -170,7 +170,12 @@ impl Engine {
                 collected.branches +=
                     usize::from(repo.delete_branch(&name, &run.tip.id).await.is_ok());
             }
-            for kind in ["work", "attempts"].into_iter().filter(|_| prune) {
+            // The refs of a task that is not done are the only copy of its work.
+            let counts = store.read(|tx| tx.task_counts(&run.id))?;
+            for kind in ["work", "attempts"]
+                .into_iter()
+                .filter(|_| prune && counts.done == counts.total)
+            {
                 let kept = repo.kept(&format!("{kind}/{}/", run.id)).await?;
                 collected.refs += kept.len();
                 repo.forget(&Vec::from_iter(kept.into_iter().map(|(name, _)| name)))
@@ -205,6 +210,10 @@ impl Engine {
         let Err(EngineError::Damaged(_)) = self.check_state() else {
             return self.check_state().map(|()| Repaired::default());
         };
+        if project.locks.is_anything_at_work() {
+            let cause = "a run is still at work. Let it end, or stop its process, and repair again";
+            return Err(not_now(cause, None));
+        }
         let alone = project.locks.take(Guarded::Migration).await?;
         let set_aside = Some(Store::set_aside(&project.layout, self.now())?);
         drop(alone);

@@ -1,6 +1,6 @@
 //! The executor that uses this machine's workspaces and processes.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use cohort_checks::CheckResult;
 use cohort_git::{Signing, TreeEdit};
@@ -146,14 +146,52 @@ impl Executor for LocalExecutor {
     }
 
     async fn suite(&self, job: SuiteJob) -> Result<SuiteOutcome> {
-        let (journal, commit, workspaces) =
-            (&self.journal.at(job.about), &job.commit, &self.workspaces);
+        // A retry in place would find the first try's output, so a clean job starts over instead.
+        let (mut failed, mut retries) = (HashSet::new(), 0);
+        loop {
+            let mut outcome = self.run_suite(&job).await?;
+            let mut may_retry = false;
+            for (index, result) in outcome.results.iter_mut().enumerate() {
+                result.flaky |= result.passed && failed.contains(&index);
+                if !result.passed {
+                    failed.insert(index);
+                    may_retry |= job.is_clean && retries < job.checks[index].retries;
+                }
+            }
+            if !may_retry {
+                return Ok(outcome);
+            }
+            retries += 1;
+        }
+    }
+
+    async fn prepare(&self) -> Result<bool> {
+        let Some(index) = self.workspaces.pick_spare(&self.journal)? else {
+            return Ok(false);
+        };
+        self.workspaces
+            .prepare_spare(&self.journal, index)
+            .await
+            .map(|()| true)
+    }
+}
+
+impl LocalExecutor {
+    async fn run_suite(&self, job: &SuiteJob) -> Result<SuiteOutcome> {
+        let (journal, commit, workspaces) = (
+            &self.journal.at(job.about.clone()),
+            &job.commit,
+            &self.workspaces,
+        );
         let lease = workspaces
             .lease(journal, Pool::Checks, commit, job.is_clean, job.urgency)
             .await?;
         let (workspace, mut results) = (&lease.workspace, Vec::new());
         workspaces.provision(journal, workspace, commit).await?;
-        for check in job.checks.iter().map(runnable) {
+        for mut check in job.checks.iter().map(runnable) {
+            if job.is_clean {
+                check.retries = 0;
+            }
             let place = workspaces.place(workspace, &journal.about)?;
             let run = || async {
                 Ok(cohort_checks::run_check(&*workspaces.runner, &check, &place).await?)
@@ -180,18 +218,6 @@ impl Executor for LocalExecutor {
         })
     }
 
-    async fn prepare(&self) -> Result<bool> {
-        let Some(index) = self.workspaces.pick_spare(&self.journal)? else {
-            return Ok(false);
-        };
-        self.workspaces
-            .prepare_spare(&self.journal, index)
-            .await
-            .map(|()| true)
-    }
-}
-
-impl LocalExecutor {
     async fn resolve(
         &self,
         journal: &Journal,

@@ -173,12 +173,20 @@ pub(super) fn is_idle(tx: &Tx, run: &Run) -> Result<bool> {
     Ok(!run.has_unlanded_work() && counts.pending + counts.active == 0)
 }
 
-/// Ends a manual run that has been idle for `quiet_ms`, so that later work has a ledger of its own.
-pub(crate) fn close_if_idle(tx: &Tx, run: &Run, quiet_ms: u64) -> Result<bool> {
-    let last = tx.events(&run.id, &EventFilter::All, None, 1)?.pop();
-    let is_quiet = last.is_none_or(|entry| entry.ts + quiet_ms <= tx.now);
+/// After this long with nothing to do, a manual run ends.
+const IDLE_LIMIT_MS: u64 = 8 * 60 * 60 * 1000;
+
+/// Ends a manual run that has long been idle, so that later work has a ledger of its own. `at_once`
+/// skips the wait if every task is done.
+pub(crate) fn close_if_idle(tx: &Tx, run: &Run, at_once: bool) -> Result<bool> {
+    let (last, counts) = (
+        tx.events(&run.id, &EventFilter::All, None, 1)?.pop(),
+        tx.task_counts(&run.id)?,
+    );
+    let is_quiet = at_once && counts.done == counts.total
+        || last.is_none_or(|entry| entry.ts + IDLE_LIMIT_MS <= tx.now);
     // A blocked task is part of a plan that its caller has yet to finish.
-    let is_over = is_quiet && is_idle(tx, run)? && tx.task_counts(&run.id)?.blocked == 0;
+    let is_over = is_quiet && is_idle(tx, run)? && counts.blocked == 0;
     Ok(is_over && tx.move_run(&run.id, RunMove::Close)?.state != run.state)
 }
 

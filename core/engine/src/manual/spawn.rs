@@ -21,8 +21,6 @@ use crate::{
 
 /// How many times [`RETRY`] a spawn waits for a permit that no worker is seen to need.
 const PERMIT_TRIES: u32 = 100;
-/// After this long with nothing to do, the next worker starts a new run.
-const IDLE_LIMIT_MS: u64 = 8 * 60 * 60 * 1000;
 
 /// A request for a worker. Where the task is on the board, its card fills in the rest.
 #[derive(Debug, Clone)]
@@ -147,7 +145,7 @@ impl Manual<'_> {
         store.write(|tx| match tx.open_manual_run()? {
             Some(run) if !is_idle(tx, &run)? => Ok(run.id),
             // With nothing under way, the run moves up to where the user is now.
-            Some(run) if !close_if_idle(tx, &run, IDLE_LIMIT_MS)? => {
+            Some(run) if !close_if_idle(tx, &run, false)? => {
                 tx.set_config(&run.id, config, true)?;
                 if (&run.base_branch, &run.tip) != (&head.branch, &head.commit) {
                     let Head { branch, commit } = head;

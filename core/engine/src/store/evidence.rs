@@ -134,17 +134,18 @@ impl Tx<'_> {
         self.execute("REPLACE INTO passes VALUES (?1, ?2, ?3, ?4)", row)
     }
 
-    /// Whether exactly these checks have passed together on `tree`, cleanly if that is needed.
-    pub(crate) fn has_suite_passed(
+    /// The results with which exactly these checks passed together on `tree`, cleanly if need be.
+    pub(crate) fn suite_pass(
         &self,
         run: &RunId,
         tree: &TreeId,
         checks: &Checks,
         needs_clean: bool,
-    ) -> Result<bool> {
-        let sql = "SELECT clean >= ?4 FROM suite_passes WHERE (run, tree, suite) = (?1, ?2, ?3)";
+    ) -> Result<Option<Vec<CheckResult>>> {
+        let sql =
+            "SELECT data FROM suite_passes WHERE (run, tree, suite) = (?1, ?2, ?3) AND clean >= ?4";
         let key = (run.as_str(), tree.as_str(), suite_key(checks), needs_clean);
-        Ok(self.value(sql, key)? == Some(true))
+        Ok(self.records(sql, key)?.pop())
     }
 
     pub(crate) fn record_suite_pass(
@@ -153,9 +154,16 @@ impl Tx<'_> {
         tree: &TreeId,
         checks: &Checks,
         is_clean: bool,
+        results: &[CheckResult],
     ) -> Result<()> {
-        let row = (run.as_str(), tree.as_str(), suite_key(checks), is_clean);
-        self.execute("REPLACE INTO suite_passes VALUES (?1, ?2, ?3, ?4)", row)
+        let row = (
+            run.as_str(),
+            tree.as_str(),
+            suite_key(checks),
+            is_clean,
+            Json(results),
+        );
+        self.execute("REPLACE INTO suite_passes VALUES (?1, ?2, ?3, ?4, ?5)", row)
     }
 
     pub(super) fn forget_passes(&self, run: &RunId) -> Result<()> {

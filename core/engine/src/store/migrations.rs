@@ -9,16 +9,19 @@ use serde_json::{Value, json};
 use super::{DATABASE, Json, Tx};
 use crate::{
     error::{At, EngineError, Result, not_now},
+    locks::is_locked,
+    settings::Settings,
     system::{children, copy_folder},
 };
 
 /// Each entry takes the format one version further.
-const MIGRATIONS: [fn(&Tx, &Env) -> Result<()>; 2] = [
+const MIGRATIONS: [fn(&Tx, Option<&Settings>) -> Result<()>; 2] = [
     |tx, _| Ok(tx.connection.execute_batch(include_str!("schema-1.sql"))?),
     to_format_2,
 ];
 
-pub(super) fn migrate(connection: &mut Connection, env: &Env) -> Result<()> {
+/// `settings` are the project's. A store that belongs to none has nothing to convert.
+pub(super) fn migrate(connection: &mut Connection, settings: Option<&Settings>) -> Result<()> {
     let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
     let pending = MIGRATIONS.get(version as usize..);
     for (migration, reached) in pending
@@ -32,7 +35,7 @@ pub(super) fn migrate(connection: &mut Connection, env: &Env) -> Result<()> {
                 connection: &transaction,
                 now: 0,
             },
-            env,
+            settings,
         )?;
         transaction.pragma_update(None, "user_version", reached)?;
         transaction.commit()?;
@@ -43,8 +46,7 @@ pub(super) fn migrate(connection: &mut Connection, env: &Env) -> Result<()> {
 /// Moves the state out of the checkout. The database comes last, so a move that is cut short starts
 /// over.
 pub(super) fn move_state(from: &Path, to: &Path) -> Result<()> {
-    let is_held = |path| fs::File::open(path).is_ok_and(|file| file.try_lock().is_err());
-    if children(&from.join("locks")).any(is_held) {
+    if children(&from.join("locks")).any(|path| is_locked(&path)) {
         let cause =
             "an earlier release of Cohort is at work on this project. Let it end, or stop it";
         return Err(not_now(cause, None));
@@ -74,8 +76,15 @@ pub(super) fn move_state(from: &Path, to: &Path) -> Result<()> {
     Ok(())
 }
 
-fn to_format_2(tx: &Tx, env: &Env) -> Result<()> {
+fn to_format_2(tx: &Tx, settings: Option<&Settings>) -> Result<()> {
     tx.connection.execute_batch(include_str!("schema-2.sql"))?;
+    let Some(settings) = settings else {
+        return Ok(());
+    };
+    // Format 1 took caps, gates and backends from the project's config at each step.
+    let sql = "UPDATE run_inputs SET settings = ?1 WHERE run IN
+               (SELECT id FROM runs WHERE data ->> '$.state.state' NOT IN ('landed', 'cancelled'))";
+    tx.execute(sql, [Json(settings.config.snapshot())])?;
     let rewrite = |table: &str, beside: &str, convert: &dyn Fn(&mut Value, Value) -> Result<()>| {
         let sql = format!("SELECT seq, data, coalesce(({beside}), 'null') FROM {table}");
         let rows = tx.rows(&sql, [], |row| {
@@ -90,9 +99,9 @@ fn to_format_2(tx: &Tx, env: &Env) -> Result<()> {
                 )
             })
     };
-    let config = "SELECT config FROM run_inputs WHERE run = runs.id";
+    let config = "SELECT settings FROM run_inputs WHERE run = runs.id";
     rewrite("runs", config, &|run, config| {
-        convert_run(run, &config["orchestrator"], env)
+        convert_run(run, &config["orchestrator"], &settings.env)
     })?;
     let change = "SELECT data -> 'judgeChange' FROM tasks
                   WHERE run = workers.run AND id = workers.data ->> 'task'";
@@ -112,7 +121,6 @@ fn to_format_2(tx: &Tx, env: &Env) -> Result<()> {
     })
 }
 
-/// Format 1 took a run's caps and gates from the project's config at each step.
 fn convert_run(run: &mut Value, stored: &Value, env: &Env) -> Result<()> {
     let resolve = |orchestrator| {
         let files = json!({"orchestrator": orchestrator, "models": {}, "agents": {}, "memory": {}, "providers": {}});

@@ -21,7 +21,7 @@ use std::{
     time::Duration,
 };
 
-use cohort_config::Env;
+use cohort_model::{Event, Evidence, Task, Worker};
 use rusqlite::{
     Connection, OptionalExtension, Params, TransactionBehavior,
     types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, ValueRef},
@@ -30,6 +30,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 pub(crate) use events::About;
 pub use events::EventFilter;
+pub(crate) use runs::Inputs;
 pub(crate) use tenancies::Tenancy;
 pub use watch::Changes;
 
@@ -37,6 +38,7 @@ use crate::{
     clock::Clock,
     error::{At, EngineError, Result},
     layout::Layout,
+    settings::Settings,
     system::{blocking, lock},
 };
 
@@ -68,12 +70,23 @@ impl Store {
     }
 
     /// The caller keeps other processes from opening the same store meanwhile.
-    pub(crate) fn open(layout: &Layout, env: &Env, clock: &Arc<dyn Clock>) -> Result<Arc<Self>> {
+    pub(crate) fn open(
+        layout: &Layout,
+        settings: &Settings,
+        clock: &Arc<dyn Clock>,
+    ) -> Result<Arc<Self>> {
         let (path, reserve) = (layout.state.join(DATABASE), layout.state.join("reserve"));
         if Self::find(layout).is_some_and(|found| found != path) {
             migrations::move_state(&layout.in_checkout, &layout.state)?;
         }
-        let open = || Self::connect(Connection::open(&path)?, Some(&reserve), env, clock);
+        let open = || {
+            Self::connect(
+                Connection::open(&path)?,
+                Some(&reserve),
+                Some(settings),
+                clock,
+            )
+        };
         open().or_else(|error| match error {
             EngineError::DiskFull if halve(&reserve) => open(),
             _ => Err(error),
@@ -81,19 +94,19 @@ impl Store {
     }
 
     pub(crate) fn in_memory(clock: &Arc<dyn Clock>) -> Result<Arc<Self>> {
-        Self::connect(Connection::open_in_memory()?, None, &Env::new(), clock)
+        Self::connect(Connection::open_in_memory()?, None, None, clock)
     }
 
     fn connect(
         mut connection: Connection,
         reserve: Option<&Path>,
-        env: &Env,
+        settings: Option<&Settings>,
         clock: &Arc<dyn Clock>,
     ) -> Result<Arc<Self>> {
         connection.busy_timeout(Duration::from_secs(60))?;
         connection.set_prepared_statement_cache_capacity(96);
         connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")?;
-        migrations::migrate(&mut connection, env)?;
+        migrations::migrate(&mut connection, settings)?;
         Ok(Arc::new(Self {
             clock: clock.clone(),
             reserve: reserve.map(Path::to_owned),
@@ -118,7 +131,15 @@ impl Store {
     pub(crate) fn check(&self) -> Result<()> {
         match self.read(|tx| tx.value::<String>("PRAGMA quick_check(1)", []))? {
             Some(problem) if problem != "ok" => Err(EngineError::Damaged(problem)),
-            _ => self.read(|tx| tx.runs(Page::ALL)).map(drop),
+            _ => self.read(|tx| {
+                tx.parse_all::<Task>("tasks")?;
+                tx.parse_all::<Worker>("workers")?;
+                tx.parse_all::<Evidence>("evidence")?;
+                tx.parse_all::<Event>("events")?;
+                tx.runs(Page::ALL)?
+                    .iter()
+                    .try_for_each(|run| tx.inputs(&run.id).map(drop))
+            }),
         }
     }
 
@@ -188,6 +209,12 @@ fn halve(reserve: &Path) -> bool {
 }
 
 impl Tx<'_> {
+    fn parse_all<T: DeserializeOwned>(&self, table: &str) -> Result<()> {
+        let sql = format!("SELECT data FROM {table}");
+        self.rows(&sql, [], |row| row.get::<_, Json<T>>(0).map(drop))
+            .map(drop)
+    }
+
     fn execute(&self, sql: &str, params: impl Params) -> Result<()> {
         self.connection.prepare_cached(sql)?.execute(params)?;
         Ok(())

@@ -10,12 +10,13 @@ CREATE TABLE evidence (
     PRIMARY KEY (worker, commit_id)
 );
 
--- Lists of checks that have passed as a whole. `passes` has each check's result.
+-- Lists of checks that have passed as a whole. A check that did not count may have failed.
 CREATE TABLE suite_passes (
     run   TEXT NOT NULL,
     tree  TEXT NOT NULL,
     suite TEXT NOT NULL,    -- a digest of the commands
     clean INTEGER NOT NULL, -- no build output of another tree was present
+    data  TEXT NOT NULL,    -- each check's result
     PRIMARY KEY (run, tree, suite)
 ) WITHOUT ROWID;
 

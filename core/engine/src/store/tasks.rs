@@ -69,6 +69,11 @@ impl Tx<'_> {
         self.records(sql, [run.as_str()])
     }
 
+    pub(crate) fn has_tasks_to_replan(&self, run: &RunId) -> Result<bool> {
+        let sql = "SELECT true FROM tasks INDEXED BY tasks_to_replan WHERE run = ?1 AND wants_replan LIMIT 1";
+        Ok(self.value(sql, [run.as_str()])? == Some(true))
+    }
+
     /// Shows `visit` each task that has not started, in the order of their ids.
     pub(crate) fn visit_waiting_tasks(
         &self,

@@ -62,14 +62,13 @@ pub(super) async fn schedule(project: &Project, parts: Arc<RunParts>) -> Result<
         fault,
         last_round: 0,
     };
-    let (mut changes, mut known) = (journal.store.changes(), journal.run()?.replans);
+    let mut changes = journal.store.changes();
     loop {
         let released = project.locks.released();
         let look = async {
-            // A resume elsewhere may have brought new limits, and a replan new contracts.
             let run = journal.run()?;
-            if (run.config_version, run.replans) != (this.parts.config_version, known) {
-                (this.parts, known) = (project.parts(&run.id).await?, run.replans);
+            if this.parts.are_outdated(&run) {
+                this.parts = project.parts(&run.id).await?;
             }
             blocking(|| this.start_jobs(&run, is_news))
         };
@@ -129,7 +128,7 @@ impl Scheduler {
             Waiting::default()
         };
         let (moving, counts, has_failures) = parts.journal.store.read(|tx| {
-            let has_failures = !tx.tasks_to_replan(&run.id)?.is_empty();
+            let has_failures = tx.has_tasks_to_replan(&run.id)?;
             Ok((
                 tx.moving_workers(&run.id)?,
                 tx.task_counts(&run.id)?,
@@ -238,6 +237,7 @@ fn next_task(tx: &Tx, parts: &RunParts, permits: usize) -> Result<(Option<TaskId
         MINIMUM_BACKLOG.max(permits.saturating_mul(BACKLOG_PER_PERMIT)),
     );
     match tx.claims(id)? {
+        _ if parts.are_outdated(&tx.run(id)?) => Ok((None, false)),
         claims if claims.moving >= backlog => Ok((None, tx.has_more_ready_tasks(id, 0)?)),
         claims => tx.next_ready_task(id, &claims),
     }

@@ -40,6 +40,8 @@ impl Workspaces {
                 }
                 outcome => outcome?,
             }
+            self.adopt_lock_files(&workspace, &worker.attempt.base.commit.tree)
+                .await?;
         }
         workspace.git.hand_over().await?;
         let mark = |worker: &mut Worker| worker.mark_workspace(Files::Unsaved);

@@ -31,7 +31,8 @@ use crate::{
     system::{blocking, children, name_of, write_file},
 };
 
-/// How many of the trees that a checker has built are compared with one that fails there.
+/// How many of the trees that a checker has built are compared with one that fails there. With
+/// more, any failure may be stale.
 const REMEMBERED_TREES: usize = 32;
 
 /// A project's workspaces, prepared as one config says.
@@ -144,7 +145,11 @@ impl Workspaces {
             .iter()
             .any(|path| ecosystems::may_go_stale(path) && !is_copied(path))
         {
-            for earlier in workspace.built_trees() {
+            let built = workspace.built_trees();
+            if built.len() >= REMEMBERED_TREES {
+                return Ok(true);
+            }
+            for earlier in built {
                 let changes = self.repo.changes(&earlier, tree).await;
                 // Git may have collected an old tree, and then nothing is known of it.
                 if changes.map_or(true, |all| {

@@ -1,9 +1,9 @@
 //! Making a checked-out workspace ready to build in.
 
-use std::{fs, time::Duration};
+use std::{fs, path::Path, time::Duration};
 
 use cohort_checks::{Check, Place};
-use cohort_git::TreeEdit;
+use cohort_git::{ChangeKind, TreeEdit};
 use cohort_model::{Activity, Commit, RunState, TreeId, digest};
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +23,7 @@ const RECEIPT: &str = "setup.json";
 /// What the last set-up in a workspace ran on, and what it did to files that git sees.
 #[derive(Default, Serialize, Deserialize)]
 struct Receipt {
-    /// A digest of the command and the manifests, if it succeeded.
+    /// A digest of the command, the files that it names and the manifests, if it succeeded.
     inputs: String,
     /// The trees before and after it, if they differ.
     output: Option<(TreeId, TreeId)>,
@@ -71,7 +71,14 @@ impl Workspaces {
         let Some(command) = self.worktree().setup.clone() else {
             return Ok(());
         };
-        let manifests = Vec::from_iter(MANIFESTS.split_whitespace());
+        let scripts = command
+            .split_whitespace()
+            .map(|word| word.trim_start_matches("./"));
+        let scripts = scripts.filter(|word| {
+            let is_inside = word.starts_with(char::is_alphanumeric) && !word.contains("..");
+            is_inside && Path::new(word).extension().is_some()
+        });
+        let manifests = Vec::from_iter(MANIFESTS.split_whitespace().chain(scripts));
         let inputs = digest(format!(
             "{command}\n{}",
             self.repo.fingerprint(&commit.tree, &manifests).await?
@@ -118,6 +125,40 @@ impl Workspaces {
         }
     }
 
+    /// Where an agent has changed a manifest, the lock files that the set-up wrote for it are the
+    /// agent's too. Otherwise no repair could commit them.
+    pub(super) async fn adopt_lock_files(
+        &self,
+        workspace: &Workspace,
+        base: &TreeId,
+    ) -> Result<()> {
+        let mut receipt = workspace.receipt();
+        let Some((before, after)) = &mut receipt.output else {
+            return Ok(());
+        };
+        let is_manifest = |path: &str| {
+            MANIFESTS
+                .split_whitespace()
+                .any(|it| it == name_of(Path::new(path)))
+        };
+        let own = self.repo.changes(base, before).await?;
+        if !own.iter().any(|it| is_manifest(&it.path.to_string())) {
+            return Ok(());
+        }
+        let written = self.repo.changes(before, after).await?.into_iter();
+        let locks =
+            written.filter(|it| it.kind != ChangeKind::Added && is_manifest(&it.path.to_string()));
+        let edits = Vec::from_iter(locks.map(|it| TreeEdit::CopyFrom {
+            tree: after.clone(),
+            path: it.path,
+        }));
+        *before = self.repo.edit_tree(before, &edits).await?;
+        write_file(
+            &workspace.private.join(RECEIPT),
+            serde_json::json!(receipt).to_string(),
+        )
+    }
+
     /// The tree of an agent's files, without what the set-up did to those that the agent left alone.
     pub(super) async fn agent_tree(
         &self,
@@ -144,6 +185,10 @@ impl Workspaces {
         if workspace.pool == Pool::Checks {
             // Python trusts cached bytecode by size and whole second, and trees change faster here.
             env.insert("PYTHONDONTWRITEBYTECODE".to_owned(), "1".to_owned());
+            // An environment in the user's cache would outlast a clean check.
+            for name in ["POETRY_VIRTUALENVS_IN_PROJECT", "PIPENV_VENV_IN_PROJECT"] {
+                env.insert(name.to_owned(), "true".to_owned());
+            }
         }
         let launcher = self.sandboxes()?.for_checks(workspace.pool);
         Ok(Place {
