@@ -14,8 +14,10 @@ use crate::{
     system::{children, copy_folder},
 };
 
-/// Each entry takes the format one version further.
-const MIGRATIONS: [fn(&Tx, Option<&Settings>) -> Result<()>; 2] = [
+/// Takes the format one version further.
+type Migration = fn(&Tx, Option<&Settings>) -> Result<()>;
+
+const MIGRATIONS: [Migration; 2] = [
     |tx, _| Ok(tx.connection.execute_batch(include_str!("schema-1.sql"))?),
     to_format_2,
 ];
