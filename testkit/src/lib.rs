@@ -18,5 +18,5 @@ pub use project::{Project, awaiting};
 pub use request::Request;
 pub use response::Response;
 pub use sandbox::Sandbox;
-pub use tools::{repository, search_path, tool, tools_dir};
+pub use tools::{repository, runners_path, search_path, tool, tools_dir};
 pub use wait::{TimeLimit, eventually, in_time, patience, scratch, set_patience, wait_until};

@@ -47,3 +47,25 @@ pub fn search_path() -> String {
     let path = env::join_paths(dirs).expect("no folder has a colon in its name");
     path.to_string_lossy().into_owned()
 }
+
+/// [`search_path`] with every test runner: `python3` (with pytest, xdist and rerunfailures), node,
+/// npm, jest, vitest, go, uv, Cargo, nextest and make. Panics if one is missing.
+pub fn runners_path() -> String {
+    let own = [
+        "runners/python/bin",
+        "runners/node_modules/.bin",
+        "runners/nextest/bin",
+        "toolchains/bin",
+    ];
+    let mut dirs = Vec::from(own.map(|dir| tools_dir().join(dir)));
+    dirs.extend(env::split_paths(&search_path()));
+    for program in "pytest jest vitest npm go uv cargo-nextest make".split(' ') {
+        if !dirs.iter().any(|dir| dir.join(program).exists()) {
+            let found = which::which(program)
+                .unwrap_or_else(|_| panic!("{program} is not installed: run `cargo xtask tools`"));
+            dirs.extend(found.parent().map(Path::to_owned));
+        }
+    }
+    let path = env::join_paths(dirs).expect("no folder has a colon in its name");
+    path.to_string_lossy().into_owned()
+}

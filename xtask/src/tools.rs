@@ -2,6 +2,7 @@
 
 use std::{
     fs::{self, File},
+    path::Path,
     process::Command,
 };
 
@@ -12,6 +13,13 @@ use serde_json::Value;
 
 const RIPGREP_VERSION: &str = "14.1.1";
 const TOOLCHAINS: [&str; 2] = ["uv=0.12.21", "go-nocgo=1.26.3"];
+const JS_RUNNERS: [(&str, &str); 2] = [("jest", "30.5.2"), ("vitest", "5.1.2")];
+const PYTEST: [&str; 3] = [
+    "pytest==9.2.0",
+    "pytest-xdist==3.9.0",
+    "pytest-rerunfailures==16.7",
+];
+const NEXTEST: &str = "cargo-nextest=0.9.132";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -32,6 +40,8 @@ pub(crate) enum Tool {
     Ripgrep,
     /// uv and Go, which tests build projects with
     Toolchains,
+    /// pytest, jest, vitest and nextest
+    Runners,
 }
 
 impl Tool {
@@ -45,7 +55,7 @@ impl Tool {
             Self::Claude => ("@anthropic-ai/claude-code", "2.1.358"),
             Self::McpSdk => ("@modelcontextprotocol/sdk", "1.32.3"),
             Self::Playwright => ("playwright-core", "1.66.1"),
-            Self::Ripgrep | Self::Toolchains => return None,
+            Self::Ripgrep | Self::Toolchains | Self::Runners => return None,
         })
     }
 }
@@ -62,21 +72,26 @@ pub(crate) fn install(tools: &[Tool]) -> Result<()> {
     fs::create_dir_all(tools_dir())?;
     let lock = File::create(tools_dir().join("install.lock"))?;
     lock.lock()?;
-    install_npm_packages(tools)?;
+    let packages = tools.iter().filter_map(|tool| tool.npm_package());
+    install_npm_packages(&tools_dir(), packages)?;
     if tools.contains(&Tool::Ripgrep) {
         install_ripgrep()?;
     }
     if tools.contains(&Tool::Toolchains) {
         install_toolchains()?;
     }
+    if tools.contains(&Tool::Runners) {
+        install_runners()?;
+    }
     Ok(())
 }
 
-fn install_npm_packages(tools: &[Tool]) -> Result<()> {
-    let missing: Vec<_> = tools
-        .iter()
-        .filter_map(|tool| tool.npm_package())
-        .filter(|(name, version)| !is_installed(name, version))
+fn install_npm_packages<'a>(
+    prefix: &Path,
+    packages: impl Iterator<Item = (&'a str, &'a str)>,
+) -> Result<()> {
+    let missing: Vec<_> = packages
+        .filter(|(name, version)| !is_installed(prefix, name, version))
         .map(|(name, version)| format!("{name}@{version}"))
         .collect();
     if missing.is_empty() {
@@ -93,15 +108,15 @@ fn install_npm_packages(tools: &[Tool]) -> Result<()> {
                 "--no-fund",
             ])
             .args(["--loglevel=error", "--prefix"])
-            .arg(tools_dir())
+            .arg(prefix)
             .args(missing),
     )
 }
 
 /// npm records a package in the manifest last, so an interrupted install does not count.
-fn is_installed(name: &str, version: &str) -> bool {
+fn is_installed(prefix: &Path, name: &str, version: &str) -> bool {
     let read = |path: &str| -> Option<Value> {
-        serde_json::from_slice(&fs::read(tools_dir().join(path)).ok()?).ok()
+        serde_json::from_slice(&fs::read(prefix.join(path)).ok()?).ok()
     };
     read("package.json").is_some_and(|manifest| manifest["dependencies"][name] == version)
         && read(&format!("node_modules/{name}/package.json"))
@@ -138,18 +153,51 @@ fn install_toolchains() -> Result<()> {
     if ["uv", "go"].into_iter().all(is_there) {
         return Ok(());
     }
+    install_conda_packages(&prefix, &TOOLCHAINS)
+        .context("could not install uv and Go: put both on PATH, or install micromamba")
+}
+
+/// They too stay off the usual `PATH`.
+fn install_runners() -> Result<()> {
+    // A virtual environment names itself by its path, which must outlive a link to the folder.
+    let prefix = tools_dir().canonicalize()?.join("runners");
+    install_npm_packages(&prefix, JS_RUNNERS.into_iter())?;
+    install_once(&prefix.join("python"), &PYTEST, |venv| {
+        crate::run(Command::new("python3").args(["-m", "venv"]).arg(venv))?;
+        let mut pip = Command::new(venv.join("bin/pip"));
+        crate::run(pip.args(["install", "--quiet"]).args(PYTEST))
+    })
+    .context("could not install pytest: put a python3 that has the venv module on PATH")?;
+    install_once(&prefix.join("nextest"), &[NEXTEST], |folder| {
+        install_conda_packages(folder, &[NEXTEST])
+    })
+    .or_else(|error| which::which("cargo-nextest").map(drop).map_err(|_| error))
+    .context("could not install nextest: put cargo-nextest on PATH, or install micromamba")
+}
+
+/// Fills `folder` afresh, unless an earlier call did so with the same `packages`.
+fn install_once(
+    folder: &Path,
+    packages: &[&str],
+    fill: impl FnOnce(&Path) -> Result<()>,
+) -> Result<()> {
+    let (receipt, wanted) = (folder.join("installed.txt"), packages.join("\n"));
+    if fs::read_to_string(&receipt).is_ok_and(|it| it == wanted) {
+        return Ok(());
+    }
+    if folder.exists() {
+        fs::remove_dir_all(folder)?;
+    }
+    fill(folder)?;
+    Ok(fs::write(receipt, wanted)?)
+}
+
+fn install_conda_packages(prefix: &Path, packages: &[&str]) -> Result<()> {
     crate::run(
         Command::new("micromamba")
-            .args([
-                "create",
-                "--yes",
-                "--quiet",
-                "--channel",
-                "conda-forge",
-                "--prefix",
-            ])
+            .args(["create", "--yes", "--quiet"])
+            .args(["--channel", "conda-forge", "--prefix"])
             .arg(prefix)
-            .args(TOOLCHAINS),
+            .args(packages),
     )
-    .context("could not install uv and Go: put both on PATH, or install micromamba")
 }
