@@ -74,7 +74,7 @@ pub(crate) fn read_binary(record: &Path, tests: &mut Collector) -> Result<()> {
     }
     let (mut awaited, mut bytes) = (BTreeSet::new(), 0);
     for line in tests.budget.lines(&record.join("list"))? {
-        if let Some(name) = line?.strip_suffix(": test") {
+        if let Some((name, "test" | "benchmark")) = line?.rsplit_once(": ") {
             awaited.insert(name.to_owned());
             bytes += name.len();
             within_limits(awaited.len(), bytes)?;
@@ -151,14 +151,19 @@ pub(crate) fn read_nextest(record: &Path, tests: &mut Collector) -> Result<()> {
     #[derive(Default, Deserialize)]
     #[serde(default)]
     struct Event {
-        r#type: String,
         event: String,
         name: String,
         stdout: String,
         reason: String,
     }
 
+    let add = |tests: &mut Collector, id: &str, outcome| {
+        let (suite, name) = id.split_once('$').unwrap_or(("", id));
+        tests.add(suite, name, function(name), outcome)
+    };
     read_build(record, tests)?;
+    // An ignored test starts, but nextest often leaves out its end.
+    let (mut unfinished, mut bytes) = (BTreeSet::new(), 0);
     for line in tests.budget.lines(&record.join("events"))? {
         let line = line?;
         // With `--no-capture`, the tests' output is mixed in.
@@ -166,21 +171,26 @@ pub(crate) fn read_nextest(record: &Path, tests: &mut Collector) -> Result<()> {
             continue;
         };
         let event: Event = serde_json::from_str(&line[start..]).map_err(unreadable)?;
+        // The name is `package::target$test`, with `#N` after retries.
+        let id = match event.name.rsplit_once('#') {
+            Some((id, tries)) if tries.parse::<u32>().is_ok() => id,
+            _ => &event.name,
+        };
         let outcome = match event.event.as_str() {
             "ok" => Outcome::Passed,
-            "ignored" => Outcome::Skipped,
             "failed" => Outcome::Failed(event.reason + &event.stdout),
-            _ => continue,
+            _ => {
+                bytes += id.len();
+                unfinished.insert(id.to_owned());
+                within_limits(unfinished.len(), bytes)?;
+                continue;
+            }
         };
-        // The name is `package::target$test`, with `#N` after retries.
-        let (suite, name) = event.name.split_once('$').unwrap_or(("", &event.name));
-        let name = match name.rsplit_once('#') {
-            Some((name, tries)) if tries.parse::<u32>().is_ok() => name,
-            _ => name,
-        };
-        tests.add(suite, name, function(name), outcome)?;
+        unfinished.remove(id);
+        add(tests, id, outcome)?;
     }
-    Ok(())
+    let mut ignored = unfinished.iter();
+    ignored.try_for_each(|id| add(tests, id, Outcome::Skipped))
 }
 
 fn outcome(verdict: &str, message: Option<String>) -> Outcome {

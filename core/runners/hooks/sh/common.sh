@@ -46,3 +46,28 @@ finish() {
     is_selected && exit 0
     exit "$1"
 }
+
+# add LIST WORD...: adds words to the variable LIST, quoted for eval.
+add() {
+    _list=$1
+    shift
+    for _word; do
+        _quoted=
+        while :; do
+            case $_word in *\'*) ;; *) break ;; esac
+            _quoted=$_quoted${_word%%\'*}\'\\\'\' _word=${_word#*\'}
+        done
+        eval "$_list=\"\${$_list-} '\$_quoted\$_word'\""
+    done
+}
+
+# selected PATTERN: prints the selected files that match, and fails if there are none.
+selected() {
+    grep -E "$1" "$_results/files"
+}
+
+# selected_names SEPARATOR: prints the selected names that are identifiers.
+selected_names() {
+    LC_ALL=C grep -v '[][ !"$%&'\''()*+,./:;<=>?@\\^`{|}~-]' "$_results/names" |
+        sed 's/^r#//' | paste -s -d "$1" -
+}
