@@ -262,7 +262,7 @@ impl Repo {
         )
     }
 
-    fn diff_tree(&self, from: &str, to: &str, options: &[&str]) -> Git<'_> {
+    pub(crate) fn diff_tree(&self, from: &str, to: &str, options: &[&str]) -> Git<'_> {
         self.git("diff-tree -r --no-ext-diff --no-textconv --no-color --ignore-submodules=none")
             // diff-tree would otherwise spend most of its time loading the user's index.
             .variable("GIT_INDEX_FILE", self.inner.git_dir.join("cohort-no-index"))

@@ -11,6 +11,9 @@ use crate::{
     text::{fenced, list},
 };
 
+/// The size, in megabytes, past which a change may not add or grow a file.
+pub const LARGEST_FILE_MB: u64 = 50;
+
 /// A reason to refuse a worker's commit.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "snake_case")]
@@ -34,6 +37,21 @@ pub enum Refusal {
         list(.0)
     )]
     Secret(Vec<String>),
+    /// It adds these files, or grows them, past [`LARGEST_FILE_MB`].
+    #[error(
+        "the change has files of over {LARGEST_FILE_MB} MB: {}. Delete them, or keep them in Git \
+         LFS. If one belongs in the repository, name its exact path in the task's fileOwnership",
+        list(.0)
+    )]
+    HugeFiles(Vec<String>),
+    /// It adds these installed or compiled files and folders.
+    #[error(
+        "the change adds installed or compiled files: {}. Delete them once you have run your last \
+         command, or, if the task may change .gitignore, list them there and unstage them. If one \
+         belongs in the repository, name its exact path in the task's fileOwnership",
+        list(.0)
+    )]
+    BuiltFiles(Vec<String>),
     /// It edits a submodule.
     #[error("{0}")]
     Submodule(String),

@@ -1,5 +1,7 @@
 //! The rules that a change has to meet before any check runs.
 
+mod artifacts;
+
 use cohort_git::Change;
 use cohort_model::{Attempt, Card, Refusal};
 
@@ -15,6 +17,10 @@ impl Gate {
     ) -> Result<()> {
         let paths = Vec::from_iter(changes.iter().map(|change| change.path.clone()));
         require_none(self.added_keys(attempt).await?, Refusal::Secret)?;
+        let (base, tree) = (&attempt.base.commit.tree, &attempt.head().tree);
+        let found = artifacts::find(&self.repo, card, base, tree).await?;
+        require_none(found.built, Refusal::BuiltFiles)?;
+        require_none(found.huge, Refusal::HugeFiles)?;
         require_none(
             self.rules.strays(card, self.repo.prefix(), &paths),
             Refusal::OutOfScope,

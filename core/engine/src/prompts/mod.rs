@@ -1,6 +1,7 @@
 //! What agents are told. The parts that many prompts share come first, so that providers can cache
 //! them.
 
+mod diff;
 mod planner;
 mod reviewer;
 mod worker;

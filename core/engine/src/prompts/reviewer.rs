@@ -1,16 +1,11 @@
 //! What a reviewer is told.
 
 use cohort_git::Repo;
-use cohort_model::{
-    Evidence, Submission,
-    text::{self, fenced},
-};
+use cohort_model::{Evidence, Submission, text};
 use cohort_review::Review;
 
-use super::{Prompts, section};
+use super::{Prompts, diff::diff, section};
 use crate::error::Result;
-
-const DIFF_BYTES: usize = 200_000;
 
 const OPENING: &str = "\
 Review the change below, which another agent made. The current directory holds the project with \
@@ -33,15 +28,7 @@ impl Prompts {
         };
         let change = evidence.and_then(Evidence::test_change);
         let change = change.map(|it| format!("{it}.\nPass it only if the task calls for that."));
-        let patch = repo.diff(base, &commit.tree, DIFF_BYTES).await?;
-        let mut diff = vec![fenced(&self.journal.secrets().hide_keys(&patch.text))];
-        if patch.truncated {
-            let files = text::head(&repo.diffstat(base, &commit.tree).await?, DIFF_BYTES / 10);
-            diff.push(format!(
-                "The diff is cut short here. Read the rest in the files:\n{}",
-                fenced(&files)
-            ));
-        }
+        let diff = diff(repo, self.journal.secrets(), base, &commit.tree).await?;
         Ok([
             OPENING.to_owned(),
             self.objective(),

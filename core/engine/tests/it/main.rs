@@ -1,6 +1,7 @@
 //! The engine as a library, with real git and real checks, and a scripted backend.
 
 mod budget;
+mod changed_files;
 mod gates;
 mod invariants;
 mod planning;

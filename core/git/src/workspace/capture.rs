@@ -15,6 +15,9 @@ use crate::{Commit, CommitId, Repo, Signing, TreeId};
 /// An index entry by this name makes git look inside a nested repository.
 const PLACEHOLDER: &str = ".cohort-placeholder";
 
+/// Ignored in every project, since merely running Python code writes it.
+pub(super) const BYTECODE: &str = "__pycache__/";
+
 impl Session<'_> {
     pub(super) async fn hand_over(&mut self) -> Result<()> {
         self.follow_project().await?;
@@ -137,10 +140,12 @@ impl Session<'_> {
         let root = self.directory.join(folder);
         let (mut changed, mut has_opened_up) = (BTreeSet::new(), false);
         loop {
-            let list = |words| self.git(&root, index, words).output();
-            let (modified, new) = tokio::join!(list("ls-files -z --modified"), async {
+            let list = |words| self.git(&root, index, words);
+            let (modified, new) = tokio::join!(list("ls-files -z --modified").output(), async {
+                let others =
+                    list("ls-files -z --others --exclude-standard --exclude").arg(BYTECODE);
                 match with_new_files {
-                    true => Some(list("ls-files -z --others --exclude-standard").await),
+                    true => Some(others.output().await),
                     false => None,
                 }
             });

@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use super::capture::BYTECODE;
 use super::state::Session;
 use super::{files, visible_config};
 use crate::error::{At, Result};
@@ -122,11 +123,14 @@ impl Session<'_> {
         }
         fs::write(git_dir.join(BRANCH), format!("{commit}\n"))?;
         fs::write(git_dir.join("HEAD"), format!("ref: {BRANCH}\n"))?;
-        for name in ["info/attributes", "info/exclude", "shallow"] {
+        for name in ["info/attributes", "shallow"] {
             if project.join(name).exists() {
                 fs::copy(project.join(name), git_dir.join(name))?;
             }
         }
+        let excludes = fs::read(project.join("info/exclude")).unwrap_or_default();
+        let excludes = [&excludes, &b"\n"[..], BYTECODE.as_bytes(), b"\n"].concat();
+        fs::write(git_dir.join("info/exclude"), excludes)?;
         // Git needs an index's time to notice edits made in the same second.
         let (mut source, mut copy) = (
             File::open(self.index())?,
