@@ -53,6 +53,7 @@ pub async fn run_check(
                 output_excerpt: execution.output.text(),
                 truncated: execution.output.truncated(),
                 flaky: passed && retries > 0,
+                tests: None,
             });
         }
         retries += 1;

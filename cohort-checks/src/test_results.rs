@@ -71,6 +71,15 @@ pub struct TestFailure {
 }
 
 impl TestResults {
+    /// The tests of all those `results` that are complete, if any is.
+    pub fn together(results: Vec<Self>) -> Option<Vec<Test>> {
+        let complete = results.into_iter().filter_map(|results| match results {
+            Self::Complete(tests) => Some(tests),
+            Self::Absent | Self::Unusable(_) => None,
+        });
+        complete.reduce(|all, more| all.into_iter().chain(more).collect())
+    }
+
     /// The tests, if the results are complete.
     pub fn tests(&self) -> Option<&[Test]> {
         match self {

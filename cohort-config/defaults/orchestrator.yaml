@@ -53,6 +53,7 @@ checks:
   # quick and full follow the project's manifest. Set either to replace it, or add more:
   #   smoke:
   #     - { name: starts, command: ./app --version, timeoutMs: 300000, retries: 0 }
+  # A check can name the JUnit XML that it writes, as in `results: reports/*.xml`.
   suites:
     quick: []
     full: []
@@ -67,20 +68,30 @@ checks:
     - "**/tests/**"
     - "**/test/**"
     - "**/__tests__/**"
+    - "**/testdata/**"
     - "**/__snapshots__/**"
+    - "**/__mocks__/**"
+    - "**/*.snap"
+    - "**/*.golden"
     - "**/*.test.*"
     - "**/*.spec.*"
     - "**/test_*.py"
     - "**/*_test.py"
+    - "**/tests.py"
     - "**/*_test.go"
-    - "**/package.json"
+    - "**/*_spec.rb"
+    - "**/tests.rs"
     - "**/Makefile"
     - "**/makefile"
     - "**/GNUmakefile"
     - "**/conftest.py"
     - "**/pytest.ini"
     - "**/tox.ini"
+    - "**/sitecustomize.py"
     - "**/jest.config.*"
+    - "**/jest.setup.*"
+    - "**/vitest.setup.*"
+    - "**/setupTests.*"
     - "**/vitest.config.*"
     - "**/vitest.workspace.*"
     - "**/.mocharc*"

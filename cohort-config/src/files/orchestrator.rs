@@ -159,6 +159,9 @@ pub struct CheckSpec {
     /// Further tries after a failure. A pass on one of them is labelled flaky.
     #[serde(default)]
     pub retries: u32,
+    /// A glob for the JUnit XML files that it writes. The usual test runners need none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub results: Option<String>,
 }
 
 fn default_timeout_ms() -> u64 {
@@ -173,6 +176,7 @@ impl CheckSpec {
             command: command.into(),
             timeout_ms: default_timeout_ms(),
             retries: 0,
+            results: None,
         }
     }
 
@@ -184,6 +188,10 @@ impl CheckSpec {
             Some("`command` is empty, so it would always pass")
         } else if self.timeout_ms == 0 {
             Some("`timeoutMs` must be more than 0")
+        } else if self.results.as_deref().is_some_and(|glob| {
+            glob.trim().is_empty() || glob.starts_with('/') || glob.split('/').any(|it| it == "..")
+        }) {
+            Some("`results` must be a glob within the project, such as reports/*.xml")
         } else {
             None
         }

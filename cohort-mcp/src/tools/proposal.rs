@@ -65,6 +65,8 @@ struct LandingView {
     tasks_not_done: usize,
     diffstat: String,
     cost: String,
+    /// Whether each task's tests notice its change.
+    tests: Vec<String>,
     #[serde(rename = "judgeChanges")]
     test_changes: Vec<String>,
 }
@@ -107,6 +109,7 @@ impl ProposalView {
                 spend,
                 diffstat,
                 test_changes,
+                proofs,
             } => {
                 view.landing = Some(LandingView {
                     branch: run.landing_name().to_owned(),
@@ -114,6 +117,13 @@ impl ProposalView {
                     tasks_not_done: counts.total - counts.done,
                     diffstat: middle(&diffstat, DIFFSTAT_BYTES),
                     cost: spend.to_string(),
+                    tests: lines(
+                        approval::proof_lines(&proofs)
+                            .into_iter()
+                            .map(|it| it.text)
+                            .collect(),
+                        LINES_BYTES,
+                    ),
                     test_changes: lines(test_changes.iter().map(change).collect(), LINES_BYTES),
                 });
             }

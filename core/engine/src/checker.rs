@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use cohort_checks::{CheckResult, SuiteResult};
+use cohort_checks::{CheckResult, SuiteResult, Test, TestResults};
 use cohort_git::Repo;
-use cohort_model::{Check, CheckPhase, Checks, Commit, Event, Standing, TreeId};
+use cohort_model::{Check, CheckPhase, Checks, Commit, Event, Standing, TreeId, unearned_pass};
+use cohort_runners::Selection;
 
 use crate::{
     ecosystems::MANIFESTS,
@@ -14,6 +15,9 @@ use crate::{
     locks::Urgency,
     store::About,
 };
+
+/// What an experiment may take, beyond three times what its check took on the base.
+const EXPERIMENT_MS: u64 = 120_000;
 
 /// Decides which failures count, and which passes can be used again.
 pub(crate) struct Checker {
@@ -86,12 +90,13 @@ impl Checker {
             .read(|tx| tx.suite_pass(run, &commit.tree, checks, is_clean))?
             .filter(suffices);
         let (is_reused, mut may_be_stale) = (earlier.is_some(), false);
-        let (mut counted, mut already_red) = (Vec::new(), Vec::new());
+        let (mut counted, mut already_red, mut tests) = (Vec::new(), Vec::new(), Vec::new());
         let results = match earlier {
             Some(results) => results,
             None => match self.execute(request).await? {
-                Ok(outcome) => {
-                    may_be_stale = outcome.may_be_stale;
+                Ok(mut outcome) => {
+                    self.withdraw_unearned_passes(request, &mut outcome)?;
+                    (may_be_stale, tests) = (outcome.may_be_stale, outcome.tests);
                     outcome.results
                 }
                 Err(failed_setup) => {
@@ -101,6 +106,9 @@ impl Checker {
             },
         };
         store.write(|tx| {
+            for (check, tests) in checks.iter().zip(&tests) {
+                tx.record_test_results(run, &commit.tree, &check.spec.command, tests)?;
+            }
             for ((check, result), counts) in checks.iter().zip(&results).zip(counts) {
                 let name = check.spec.name.clone();
                 if result.passed {
@@ -133,6 +141,99 @@ impl Checker {
         })
     }
 
+    /// Fails each check that exited with 0 although its tests say otherwise.
+    fn withdraw_unearned_passes(
+        &self,
+        request: CheckRequest<'_>,
+        outcome: &mut SuiteOutcome,
+    ) -> Result<()> {
+        let results = outcome.results.iter_mut().zip(&outcome.tests);
+        for (check, (result, tests)) in request.checks.iter().zip(results) {
+            let before = match request.phase {
+                CheckPhase::Preflight => tests,
+                _ => &self.baseline(&request.built_on.tree, check)?,
+            };
+            let why = unearned_pass(tests, before, check.spec.results.is_some());
+            if let Some(why) = why.filter(|_| result.passed) {
+                (result.passed, result.flaky) = (false, false);
+                result.output_excerpt += &format!("\n{why}");
+                // A build tool that finds its output up to date may not run the tests again.
+                outcome.may_be_stale |= !request.is_clean && *tests == TestResults::Absent;
+            }
+        }
+        Ok(())
+    }
+
+    /// What `check` said of each test on `tree`, if it has run there whole.
+    pub(crate) fn tests_on(&self, tree: &TreeId, check: &Check) -> Result<Option<TestResults>> {
+        let (store, run) = (&self.journal.store, self.journal.id());
+        store.read(|tx| tx.test_results(run, tree, &check.spec.command))
+    }
+
+    /// What `check` said of each test on `tree`, or else on the run's base.
+    pub(crate) fn baseline(&self, tree: &TreeId, check: &Check) -> Result<TestResults> {
+        match self.tests_on(tree, check)? {
+            Some(results) => Ok(results),
+            None => Ok(self
+                .tests_on(&self.journal.run()?.base.tree, check)?
+                .unwrap_or_default()),
+        }
+    }
+
+    /// Records the tests of a commit that is not being judged, unless they are on record.
+    pub(crate) async fn measure(&self, request: CheckRequest<'_>) -> Result<()> {
+        let (tree, checks) = (&request.commit.tree, request.checks);
+        let known = Result::<Vec<_>>::from_iter(checks.iter().map(|it| self.tests_on(tree, it)))?;
+        if known.iter().all(Option::is_some) {
+            return Ok(());
+        }
+        let phase = CheckPhase::Preflight;
+        let tests = match self.execute(CheckRequest { phase, ..request }).await {
+            Ok(Ok(outcome)) => outcome.tests,
+            // A base that cannot be set up has no tests to lose.
+            Ok(Err(_)) | Err(EngineError::Setup(_)) => vec![TestResults::Absent; known.len()],
+            Err(error) => return Err(error),
+        };
+        self.journal.store.write_quietly(|tx| {
+            checks.iter().zip(&tests).try_for_each(|(check, tests)| {
+                tx.record_test_results(self.journal.id(), tree, &check.spec.command, tests)
+            })
+        })
+    }
+
+    /// Runs the selected tests of `checks` as an experiment, which is no evidence for the commit.
+    /// `None` if there are no results.
+    pub(crate) async fn try_tests(
+        &self,
+        request: CheckRequest<'_>,
+        checks: &[&Check],
+        selection: Option<&Selection>,
+    ) -> Result<Option<Vec<Test>>> {
+        let (base, mut specs) = (self.journal.run()?.base.tree, Vec::new());
+        for mut spec in checks.iter().map(|check| check.spec.clone()) {
+            // Code with its functions emptied can loop for ever.
+            let usual = self
+                .journal
+                .store
+                .read(|tx| tx.pass(self.journal.id(), &base, &spec.command))?;
+            let limit = usual.map_or(u64::MAX, |it| EXPERIMENT_MS + 3 * it.duration_ms);
+            (spec.timeout_ms, spec.retries) = (spec.timeout_ms.min(limit), 0);
+            specs.push(spec);
+        }
+        let job = SuiteJob {
+            about: request.about.clone(),
+            commit: request.commit.clone(),
+            checks: specs,
+            selection: selection.cloned(),
+            is_clean: request.is_clean,
+            urgency: Urgency::Normal,
+        };
+        match self.executor.suite(job).await {
+            Err(EngineError::Setup(_)) => Ok(None),
+            outcome => Ok(TestResults::together(outcome?.tests)),
+        }
+    }
+
     /// Each check's result, if it has passed on `tree`.
     pub(crate) fn recall(
         &self,
@@ -158,6 +259,7 @@ impl Checker {
             about,
             commit,
             checks: Vec::new(),
+            selection: None,
             is_clean: true,
             urgency: Urgency::First,
         };
@@ -173,6 +275,7 @@ impl Checker {
             about: request.about.clone(),
             commit: request.commit.clone(),
             checks: request.checks.iter().map(|it| it.spec.clone()).collect(),
+            selection: None,
             is_clean: request.is_clean,
             urgency: match request.phase {
                 CheckPhase::Integration | CheckPhase::Regression => Urgency::First,
@@ -220,5 +323,6 @@ fn failed_setup(output_excerpt: String) -> CheckResult {
         output_excerpt,
         truncated: false,
         flaky: false,
+        tests: None,
     }
 }

@@ -130,6 +130,11 @@ impl Pool {
 }
 
 impl Pools {
+    /// Where the hooks are through which test runners report to Cohort.
+    pub(crate) fn hooks(&self) -> PathBuf {
+        self.root.join("hooks")
+    }
+
     fn recorded(state: &Path) -> Option<Self> {
         serde_json::from_slice(&fs::read(state.join(POOLS_RECORD)).ok()?).ok()
     }

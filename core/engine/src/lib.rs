@@ -7,6 +7,7 @@ mod delivery;
 mod ecosystems;
 mod engine;
 mod error;
+mod examiner;
 mod executor;
 mod gate;
 mod ids;

@@ -21,6 +21,7 @@ use crate::{
     clock::{Clock, SystemClock},
     delivery::Delivery,
     error::{At, EngineError, Result},
+    examiner::Examiner,
     executor::{Executor, LocalExecutor},
     gate::Gate,
     journal::Journal,
@@ -357,9 +358,12 @@ impl Project {
         let prompts =
             Arc::new(part!(Prompts: journal rules memory_tokens; memory = self.memory.clone()));
         let checker = Arc::new(part!(Checker: journal repo executor));
-        let gate =
-            Arc::new(part!(Gate: journal rules repo project executor checker prompts verdicts));
-        let queue = Arc::new(part!(Queue: journal rules repo locks executor checker verdicts));
+        let examiner = Arc::new(part!(Examiner: journal rules repo checker));
+        let gate = Arc::new(part!(
+            Gate: journal rules repo project executor checker examiner max_repairs prompts verdicts
+        ));
+        let queue =
+            Arc::new(part!(Queue: journal rules repo locks executor checker examiner verdicts));
         let preflight = Arc::new(
             part!(Preflight: journal rules repo settings prompts executor checker config_version),
         );

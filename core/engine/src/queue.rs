@@ -4,18 +4,20 @@
 //! fails, a binary search finds a passing start of the chain. The branch moves there, the next
 //! commit is the culprit, and the rest wait for the next round.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use cohort_checks::SuiteResult;
 use cohort_git::{ChangeKind, GitError, Repo, Signing};
 use cohort_model::{
-    AttemptState, Bisection, CheckPhase, Checks, Cleared, Commit, CommitId, Event, Evidence, Mode,
-    Move, QueuePlace, Refusal, Rules, Run, RunState, Submission, Worker, WorkerId,
+    AttemptState, Bisection, CheckPhase, Checks, Cleared, Commit, CommitId, Event, Evidence,
+    Findings, Mode, Move, Piece, QueuePlace, Refusal, Rules, Run, RunState, Submission, TestChange,
+    TreeId, Worker, WorkerId,
 };
 
 use crate::{
     checker::{CheckRequest, Checker},
     error::{Result, not_now},
+    examiner::Examiner,
     executor::Executor,
     journal::Journal,
     locks::{Locks, QueueLock},
@@ -29,6 +31,7 @@ pub(crate) struct Queue {
     pub(crate) repo: Repo,
     pub(crate) locks: Arc<Locks>,
     pub(crate) checker: Arc<Checker>,
+    pub(crate) examiner: Arc<Examiner>,
     pub(crate) executor: Arc<dyn Executor>,
     pub(crate) verdicts: Verdicts,
 }
@@ -40,6 +43,34 @@ struct Link {
     merged: Commit,
     own_checks: Checks,
     is_repaired: bool,
+    test_change: Option<TestChange>,
+}
+
+/// How a start of the chain fared.
+enum Trial {
+    Passed,
+    /// Its checks fail, perhaps because of another tree's build output.
+    Red(SuiteResult, bool),
+    /// It does this to the old tests, which no sign-off was shown.
+    Unsigned(Findings),
+}
+
+/// What a round's trials have in common.
+#[derive(Clone, Copy)]
+struct Round<'a> {
+    run: &'a Run,
+    /// The checks that the landing would add, if the round leads to one.
+    late_checks: &'a Checks,
+    is_clean: bool,
+}
+
+impl Link {
+    /// Its change to the tests, if it was signed off that some old ones no longer hold.
+    fn retires_tests(&self) -> Option<&TestChange> {
+        self.test_change
+            .as_ref()
+            .filter(|change| change.base_tests_pass == Some(false))
+    }
 }
 
 impl Queue {
@@ -78,39 +109,61 @@ impl Queue {
         // What was built from a deleted file lingers in a warm workspace, and can stand in for it.
         // A repair may have deleted one that only its earlier attempt had.
         let is_repaired = chain.iter().any(|link| link.is_repaired);
-        let is_clean = lands_next || is_repaired || counts.done + chain.len() == counts.total || {
+        let is_last = lands_next || counts.done + chain.len() == counts.total;
+        let is_clean = is_last || is_repaired || {
             let changes = self.repo.changes(&run.tip.tree, &last.merged.tree).await?;
             changes
                 .iter()
                 .any(|change| change.kind == ChangeKind::Deleted)
         };
-        let (mut search, mut failure) = (Bisection::new(chain.len()), None);
+        let late_checks = &match is_last {
+            true => self.examiner.late_checks(&run)?,
+            false => Checks::default(),
+        };
+        let round = Round {
+            run: &run,
+            late_checks,
+            is_clean,
+        };
+        let (mut search, mut failure) = (Bisection::new(chain.len()), Trial::Passed);
         while let Some(length) = search.next_length() {
-            let (suite, may_be_stale) = self.check(&run, &chain[..length], is_clean).await?;
-            search.record(length, suite.failed.is_empty());
-            failure = (!suite.failed.is_empty())
-                .then_some((suite, may_be_stale))
-                .or(failure);
+            let trial = self.try_chain(round, &chain[..length]).await?;
+            search.record(length, matches!(trial, Trial::Passed));
+            if !matches!(trial, Trial::Passed) {
+                failure = trial;
+            }
         }
-        if let (Some(culprit), Some((_, true))) = (search.culprit(), &failure) {
-            let confirmation = self.check(&run, &chain[..=culprit], true).await?;
-            search.record(culprit + 1, confirmation.0.failed.is_empty());
-            failure = Some(confirmation);
+        if let (Some(culprit), Trial::Red(_, true)) = (search.culprit(), &failure) {
+            let round = Round {
+                is_clean: true,
+                ..round
+            };
+            failure = self.try_chain(round, &chain[..=culprit]).await?;
+            search.record(culprit + 1, matches!(failure, Trial::Passed));
         }
         let passing = &chain[..search.passing()];
-        passing
-            .iter()
-            .try_for_each(|link| self.verdicts.import(&link.worker.task).map(drop))?;
+        for link in &chain[..search
+            .culprit()
+            .map_or(passing.len(), |culprit| culprit + 1)]
+        {
+            self.verdicts.import(&link.worker.task)?;
+        }
+        let mut still_holding = None;
+        if let Some(change) = passing.first().and_then(Link::retires_tests) {
+            let (about, checks) = self.subject(round, passing);
+            let request = self.request(round, passing, &about, &checks);
+            still_holding = Some(self.examiner.still_holding(request, &run, change).await?);
+        }
         let is_accepted = store.write(|tx| {
-            let is_accepted = self.accept(tx, passing)?;
-            if let (true, Some(culprit), Some((suite, _))) =
-                (is_accepted, search.culprit(), failure)
-            {
-                bounce(
-                    tx,
-                    &chain[culprit].worker,
-                    Refusal::IntegrationChecks(suite),
-                )?;
+            let is_accepted = self.accept(tx, passing, still_holding)?;
+            match (search.culprit().filter(|_| is_accepted), failure) {
+                (Some(at), Trial::Red(suite, _)) => {
+                    bounce(tx, &chain[at].worker, Refusal::IntegrationChecks(suite))?
+                }
+                (Some(at), Trial::Unsigned(findings)) => {
+                    ask_for_sign_off(tx, &chain[at], findings)?
+                }
+                _ => {}
             }
             Ok(is_accepted)
         })?;
@@ -123,7 +176,13 @@ impl Queue {
         let (store, mut chain) = (&self.journal.store, Vec::<Link>::new());
         for id in waiting {
             let submission = store.read(|tx| tx.submission(&id, &self.rules))?;
-            let (source, Submission { worker, task, .. }) = (submission.may_merge(), submission);
+            let source = submission.may_merge();
+            let Submission {
+                worker,
+                task,
+                evidence,
+                ..
+            } = submission;
             let source = match source {
                 Ok(cleared) => cleared,
                 Err(refusal) => {
@@ -165,44 +224,83 @@ impl Queue {
                     .for_manual_merge(run, command, suite)
                     .and(own_checks);
             }
-            chain.push(Link {
+            let link = Link {
                 worker,
                 source,
                 merged,
                 own_checks,
                 is_repaired: task.attempts > 1,
-            });
+                test_change: evidence.as_ref().and_then(Evidence::test_change).cloned(),
+            };
+            // Its sign-off must not cover what another commit breaks, so it has a round to itself.
+            match link.retires_tests() {
+                Some(_) if chain.is_empty() => return Ok(vec![link]),
+                Some(_) => {}
+                None => chain.push(link),
+            }
         }
         Ok(chain)
     }
 
-    async fn check(
-        &self,
-        run: &Run,
-        chain: &[Link],
-        is_clean: bool,
-    ) -> Result<(SuiteResult, bool)> {
+    async fn try_chain(&self, round: Round<'_>, chain: &[Link]) -> Result<Trial> {
+        let (about, checks) = self.subject(round, chain);
+        let request = self.request(round, chain, &about, &checks);
+        let own_checks = self.checker.check_once(request);
+        let ((suite, may_be_stale), findings) = self
+            .examiner
+            .examine_merge(request, round.run, own_checks)
+            .await?;
+        let shown = chain.iter().filter_map(|link| link.test_change.as_ref());
+        let unshown = shown.fold(findings, |all, change| all.beyond(&change.findings));
+        Ok(match () {
+            () if !suite.failed.is_empty() => Trial::Red(suite, may_be_stale),
+            () if !unshown.is_empty() => Trial::Unsigned(unshown),
+            () => Trial::Passed,
+        })
+    }
+
+    /// What a trial of `chain` is about, and its checks.
+    fn subject(&self, round: Round<'_>, chain: &[Link]) -> (About, Checks) {
+        let about = match chain {
+            [only] => About::task(&round.run.id, &only.worker.task),
+            _ => About::run(&round.run.id),
+        };
         let own_checks = chain.iter().map(|link| link.own_checks.clone()).collect();
-        let request = CheckRequest {
-            about: &match chain {
-                [only] => About::task(&run.id, &only.worker.task),
-                _ => About::run(&run.id),
-            },
+        let checks = self
+            .rules
+            .for_integration(round.run)
+            .and(round.late_checks.clone());
+        (about, checks.and(own_checks))
+    }
+
+    fn request<'a>(
+        &'a self,
+        round: Round<'a>,
+        chain: &'a [Link],
+        about: &'a About,
+        checks: &'a Checks,
+    ) -> CheckRequest<'a> {
+        CheckRequest {
+            about,
             phase: CheckPhase::Integration,
             suite_name: &self.rules.usage().integration,
-            commit: chain.last().map_or(&run.tip, |link| &link.merged),
-            built_on: &run.tip,
-            checks: &self.rules.for_integration(run).and(own_checks),
-            is_clean,
-        };
-        self.checker.check_once(request).await
+            commit: chain.last().map_or(&round.run.tip, |link| &link.merged),
+            built_on: &round.run.tip,
+            checks,
+            is_clean: round.is_clean,
+        }
     }
 
     /// Records a chain that passed, unless something has happened since that takes a link out.
     ///
     /// The record comes before the branch moves. After a crash in between, the next holder of the
     /// queue moves the branch to the recorded tip, so nothing is merged twice.
-    fn accept(&self, tx: &Tx, chain: &[Link]) -> Result<bool> {
+    fn accept(
+        &self,
+        tx: &Tx,
+        chain: &[Link],
+        still_holding: Option<BTreeMap<String, TreeId>>,
+    ) -> Result<bool> {
         if tx.run(self.journal.id())?.state == RunState::Cancelled {
             return Ok(false);
         }
@@ -212,19 +310,22 @@ impl Queue {
                 return Ok(false);
             }
         }
+        if let Some(tests) = still_holding {
+            tx.update_run(self.journal.id(), |run| run.rewritten_tests = tests)?;
+        }
         for Link {
             worker,
             source,
             merged,
+            test_change,
             ..
         } in chain
         {
             log_merge(tx, worker, Ok(&merged.id))?;
             tx.move_attempt(&worker.id, Move::Merge(source.clone(), merged.id.clone()))?;
-            let evidence = tx.evidence(worker)?;
             tx.update_run(&worker.run, |run| {
                 run.tip = merged.clone();
-                if let Some(change) = evidence.as_ref().and_then(Evidence::test_change) {
+                if let Some(change) = test_change {
                     run.note_test_change(change, &worker.attempt.base.commit.tree);
                 }
                 let command = worker.verify_command.clone();
@@ -284,6 +385,20 @@ fn bounce(tx: &Tx, worker: &Worker, refusal: Refusal) -> Result<()> {
         tx.move_attempt(&worker.id, Move::Bounce(refusal))?;
     }
     Ok(())
+}
+
+/// Takes a worker out of the queue until someone has signed `findings` off.
+fn ask_for_sign_off(tx: &Tx, link: &Link, findings: Findings) -> Result<()> {
+    let (worker, commit) = (&link.worker, link.source.commit().id.clone());
+    let mut change = link.test_change.clone().unwrap_or(TestChange::new(commit));
+    change.raise(findings);
+    change.earlier_verdicts = tx.verdicts(&worker.run, &worker.task)?.len();
+    tx.log(&About::worker(worker), &Event::TestChange(change.clone()))?;
+    let refusal = Refusal::ChangesTests(change.concerns.clone());
+    tx.update_evidence(worker, |evidence| {
+        evidence.add(Piece::Tests(Ok(Some(change))))
+    })?;
+    bounce(tx, worker, refusal)
 }
 
 fn log_merge(tx: &Tx, worker: &Worker, outcome: Result<&CommitId, &Refusal>) -> Result<()> {

@@ -13,6 +13,7 @@ mod parse;
 mod refs;
 mod repo;
 mod runner;
+mod search;
 mod trees;
 mod workspace;
 

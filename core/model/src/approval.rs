@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Denial, Hint, Mode, Plan, Run, RunState, Spend, Task, TaskCounts, TaskId, TestChange, digest,
-    stands_for,
+    Denial, Hint, Mode, Plan, Proof, Run, RunState, Spend, Task, TaskCounts, TaskId, TestChange,
+    digest, stands_for,
 };
 
 /// A point at which a run waits for a person.
@@ -78,6 +78,8 @@ pub enum Proposal {
         diffstat: String,
         /// What the done tasks do to the protected tests.
         test_changes: Vec<(TaskId, TestChange)>,
+        /// Each done task's proof.
+        proofs: Vec<(TaskId, Proof)>,
     },
 }
 
@@ -159,9 +161,7 @@ impl Decision {
         use Approver::{Browser, Elicitation, Terminal};
         match &self.task_id {
             Some(id) if !matches!(by, Terminal | Elicitation | Browser) => Err(Denial::new(
-                format!(
-                    "task {id} changes the checks that judge it, so only a person can approve it"
-                ),
+                format!("the tests of task {id} need a sign-off, so only a person can approve it"),
                 Hint::ApproveInPerson(id.clone()),
             )),
             _ => Ok(()),

@@ -16,6 +16,9 @@ pub struct Attempt {
     pub state: AttemptState,
     /// How many turns the worker has finished.
     pub turns: u32,
+    /// Whether the work has gone back for tests that proved nothing, which happens only once.
+    #[serde(default, rename = "wasUnproven")]
+    pub was_unproven: bool,
 }
 
 /// The commit that an attempt builds on.
@@ -207,6 +210,7 @@ impl Attempt {
             }
             (Working(Running, _) | Verifying | Verified(_), Move::Refuse(refusal)) => {
                 self.turns += u32::from(was == StateName::Running);
+                self.was_unproven |= matches!(refusal, Refusal::Unproven(_));
                 let repair = Turn {
                     feedback: Some(refusal.evidence()),
                     is_behind: refusal.comes_from_merging(),
@@ -281,6 +285,11 @@ impl Attempt {
             // Only a worker whose last supervisor died is found in the middle of a step.
             Working(..) | Verifying => Step::Apply(Move::Interrupt),
         }
+    }
+
+    /// Whether unproven work goes back to its agent. Otherwise it needs a sign-off.
+    pub fn may_retry_proof(&self, mode: Mode, max_repairs: u32) -> bool {
+        mode == Mode::Automatic && !self.was_unproven && self.turns <= max_repairs
     }
 
     /// The commit that holds the attempt's files: its own, or else its base.

@@ -5,7 +5,7 @@ use cohort_review::Review;
 use cohort_worker::{Role, StateName, TaskId, WorkerId};
 use serde::{Deserialize, Serialize};
 
-use crate::{Approver, CommitId, Gate, RunState, TaskStatus, TestChange};
+use crate::{Approver, CommitId, Gate, Proof, RunState, TaskStatus, TestChange};
 
 /// An event, with its place in the journal.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -112,6 +112,11 @@ pub enum Event {
     /// A commit changes the protected tests.
     #[serde(rename = "judges")]
     TestChange(TestChange),
+    /// A commit's new tests were measured.
+    Proof {
+        /// What they showed.
+        proof: Proof,
+    },
     /// A reviewer gave a verdict.
     Review {
         /// The verdict and its commit.

@@ -1,12 +1,12 @@
 //! What is known about a commit, and the one rule that says whether it may merge.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use cohort_review::{Clearance, Review, ReviewerId};
 use cohort_worker::StateName;
 use serde::{Deserialize, Serialize};
 
-use crate::{Approver, Commit, CommitId, Refusal, Task, Worker, text::list};
+use crate::{Approver, Commit, CommitId, Proof, Refusal, Task, Worker, text::list};
 
 /// The evidence on one commit. Its pieces arrive in any order, and `None` has not arrived.
 ///
@@ -22,6 +22,8 @@ pub struct Evidence {
     pub checks: Option<Result<Vec<String>, Refusal>>,
     /// What the commit does to the protected tests, if anything.
     pub tests: Option<Result<Option<TestChange>, Refusal>>,
+    /// Whether its new tests notice it.
+    pub proof: Option<Result<Proof, Refusal>>,
 }
 
 /// One piece of [`Evidence`], as in the field of the same name.
@@ -31,6 +33,7 @@ pub enum Piece {
     Scope(Result<(), Refusal>),
     Checks(Result<Vec<String>, Refusal>),
     Tests(Result<Option<TestChange>, Refusal>),
+    Proof(Result<Proof, Refusal>),
 }
 
 /// What a commit does to the tests, scripts and settings that check it.
@@ -49,8 +52,23 @@ pub struct TestChange {
     pub concerns: Vec<String>,
     /// How a person signed it off, if one did.
     pub approved_by: Option<Approver>,
-    /// Those of `files` in which it changes or removes lines.
+    /// The files whose old version goes on judging later tasks. One that is not in `files` is new.
     pub rewritten: Vec<String>,
+    /// The tests that its concerns are about.
+    #[serde(default)]
+    pub findings: Findings,
+    /// How many verdicts its task had when these concerns were raised. Those are no sign-off.
+    #[serde(default)]
+    pub earlier_verdicts: usize,
+}
+
+/// What measuring has found out about the tests that were there before a change.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Findings {
+    /// The tests that ran before, and no longer do.
+    pub stopped: BTreeSet<String>,
+    /// The tests that fail in their old form. A check stands in for tests that have no results.
+    pub failing: BTreeSet<String>,
 }
 
 /// Everything that decides whether a worker's commit may merge.
@@ -83,7 +101,10 @@ impl Piece {
     /// Why the piece refuses its commit, if it does.
     pub fn refusal(&self) -> Option<&Refusal> {
         match self {
-            Self::Scope(Err(why)) | Self::Checks(Err(why)) | Self::Tests(Err(why)) => Some(why),
+            Self::Scope(Err(why))
+            | Self::Checks(Err(why))
+            | Self::Tests(Err(why))
+            | Self::Proof(Err(why)) => Some(why),
             _ => None,
         }
     }
@@ -97,6 +118,7 @@ impl Evidence {
             scope: None,
             checks: None,
             tests: None,
+            proof: None,
         }
     }
 
@@ -105,11 +127,13 @@ impl Evidence {
         match piece {
             Piece::Scope(scope) => self.scope = Some(scope),
             Piece::Checks(checks) => self.checks = Some(checks),
+            Piece::Proof(proof) => self.proof = Some(proof),
             Piece::Tests(mut tests) => {
                 if let (Ok(Some(new)), Some(old)) = (&mut tests, self.test_change())
-                    && new.concerns == old.concerns
+                    && (&new.concerns, &new.findings) == (&old.concerns, &old.findings)
                 {
-                    new.approved_by = old.approved_by;
+                    (new.approved_by, new.earlier_verdicts) =
+                        (old.approved_by, old.earlier_verdicts);
                 }
                 self.tests = Some(tests);
             }
@@ -129,12 +153,18 @@ impl Evidence {
             self.scope.as_ref().map(|piece| piece.as_ref().err()),
             self.checks.as_ref().map(|piece| piece.as_ref().err()),
             self.tests.as_ref().map(|piece| piece.as_ref().err()),
+            self.proof.as_ref().map(|piece| piece.as_ref().err()),
         ];
         match pieces.into_iter().flatten().flatten().next() {
             Some(refusal) => Err(refusal.clone()),
             None if pieces.contains(&None) => Err(Refusal::Unverified),
             None => Ok(()),
         }
+    }
+
+    /// The commit's proof, once it has been measured and accepted.
+    pub fn proof(&self) -> Option<Proof> {
+        self.proof.clone()?.ok()
     }
 
     /// What the commit does to the protected tests, if it is known to touch them.
@@ -173,7 +203,16 @@ impl Submission {
         required.extend(self.unsigned().map(|_| testing_reviewer()));
         required.sort();
         let commit = &self.worker.attempt.head().id;
-        Clearance::of(&self.verdicts, &required, commit.as_str())
+        let mut clearance = Clearance::of(&self.verdicts, &required, commit.as_str());
+        if let Some(change) = self.unsigned() {
+            let testing = testing_reviewer();
+            let since = self.verdicts.iter().skip(change.earlier_verdicts);
+            let mut heard = since.chain(&clearance.objections);
+            if !heard.any(|it| it.reviewer_id == testing) && !clearance.missing.contains(&testing) {
+                clearance.missing.push(testing);
+            }
+        }
+        clearance
     }
 
     fn unsigned(&self) -> Option<&TestChange> {
@@ -187,7 +226,63 @@ fn testing_reviewer() -> ReviewerId {
     "testing".parse().expect("it is a well-formed id")
 }
 
+impl Findings {
+    /// Whether nothing was found.
+    pub fn is_empty(&self) -> bool {
+        self.stopped.is_empty() && self.failing.is_empty()
+    }
+
+    /// These findings without those of `shown`.
+    #[must_use]
+    pub fn beyond(&self, shown: &Self) -> Self {
+        Self {
+            stopped: &self.stopped - &shown.stopped,
+            failing: &self.failing - &shown.failing,
+        }
+    }
+}
+
 impl TestChange {
+    /// A commit that is not yet known to do anything to the tests.
+    pub fn new(commit: CommitId) -> Self {
+        let (files, concerns, rewritten, findings) = Default::default();
+        Self {
+            commit,
+            files,
+            base_tests_pass: None,
+            new_tests_pass_on_base: None,
+            concerns,
+            approved_by: None,
+            rewritten,
+            findings,
+            earlier_verdicts: 0,
+        }
+    }
+
+    /// Adds a concern for what is new in `findings`. An approval did not cover that, and so ends.
+    pub fn raise(&mut self, findings: Findings) {
+        let Findings { stopped, failing } = findings.beyond(&self.findings);
+        if !stopped.is_empty() {
+            self.concerns
+                .push(format!("these tests no longer run: {}", list(&stopped)));
+            self.approved_by = None;
+        }
+        if !failing.is_empty() {
+            self.concerns.push(format!(
+                "the base's tests fail on the new code: {}",
+                list(&failing)
+            ));
+            (self.base_tests_pass, self.approved_by) = (Some(false), None);
+        }
+        self.findings.stopped.extend(stopped);
+        self.findings.failing.extend(failing);
+    }
+
+    /// Whether a person would want to know of it.
+    pub fn is_notable(&self) -> bool {
+        !self.files.is_empty() || !self.concerns.is_empty()
+    }
+
     /// Whether it needs the testing reviewer's pass or a person's approval, and has no approval.
     pub fn needs_sign_off(&self) -> bool {
         !self.concerns.is_empty() && self.approved_by.is_none()
@@ -200,10 +295,6 @@ impl fmt::Display for TestChange {
         let mut sentences: Vec<_> = edits.into_iter().chain(self.concerns.clone()).collect();
         if self.base_tests_pass == Some(true) {
             sentences.push("the base's tests pass on the new code".to_owned());
-        }
-        if let Some(passed) = self.new_tests_pass_on_base {
-            let outcome = if passed { "pass" } else { "fail" };
-            sentences.push(format!("the new tests {outcome} on the base"));
         }
         formatter.write_str(&sentences.join("; "))
     }

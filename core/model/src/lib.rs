@@ -9,6 +9,7 @@ mod evidence;
 mod hint;
 mod ids;
 mod plan;
+mod proof;
 mod queue;
 mod refusal;
 mod replan;
@@ -16,11 +17,13 @@ mod rules;
 mod run;
 mod status;
 mod task;
+mod test_runs;
 pub mod text;
 mod worker;
 
 pub use cohort_worker::{Commit, CommitId, TaskId, TreeId, WorkerId};
 pub use {
     admission::*, approval::*, attempt::*, budget::*, event::*, evidence::*, hint::*, ids::*,
-    plan::*, queue::*, refusal::*, replan::*, rules::*, run::*, status::*, task::*, worker::*,
+    plan::*, proof::*, queue::*, refusal::*, replan::*, rules::*, run::*, status::*, task::*,
+    test_runs::*, worker::*,
 };

@@ -7,12 +7,16 @@ use cohort_review::{Review, ReviewerId};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Hint,
+    Hint, Proof,
     text::{fenced, list},
 };
 
 /// The size, in megabytes, past which a change may not add or grow a file.
 pub const LARGEST_FILE_MB: u64 = 50;
+
+const PROOF_ADVICE: &str = ". A new test has to run with the project's checks, and assert on what \
+    the change does, so that it fails without the change. If the task changes no behaviour, keep \
+    your tests and say so: a reviewer will then decide.";
 
 /// A reason to refuse a worker's commit.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
@@ -67,6 +71,9 @@ pub enum Refusal {
     /// Checks fail once it is merged with the work that is already integrated.
     #[error("checks failed once it was merged with other tasks' work: {}", list(&.0.failed))]
     IntegrationChecks(SuiteResult),
+    /// It brings tests that show nothing.
+    #[error("{0}")]
+    Unproven(Proof),
     /// It conflicts with work that is already integrated.
     #[error("merge conflict with other tasks' work in {}", list(.0))]
     Conflict(Vec<String>),
@@ -85,10 +92,10 @@ pub enum Refusal {
     /// These reviewers have not passed this commit.
     #[error("this commit has no pass from the reviewer {}", list(.0))]
     Unreviewed(Vec<ReviewerId>),
-    /// It weakens the checks that judge it, and nobody has signed that off.
+    /// It weakens its tests, or they prove nothing, and nobody has signed that off.
     #[error(
-        "held, because it changes the checks that judge it: {}. It needs a pass from the testing \
-         reviewer, or a person's approval",
+        "held, because its tests need a sign-off: {}. It needs a pass from the testing reviewer, or \
+         a person's approval",
         .0.join("; ")
     )]
     #[serde(rename = "changes_judges")]
@@ -101,6 +108,7 @@ impl Refusal {
         let mut text = self.to_string();
         match self {
             Self::Checks(suite) | Self::IntegrationChecks(suite) => text += &failures(suite),
+            Self::Unproven(_) => text += PROOF_ADVICE,
             Self::Objections(reviews) => {
                 for review in reviews {
                     let _ = write!(
@@ -148,24 +156,27 @@ impl Refusal {
     }
 }
 
-/// How each failed check ended, with the end of its output.
+/// How each failed check ended, with its failing tests and the end of its output.
 pub fn failures(suite: &SuiteResult) -> String {
     let failed = suite.checks.iter().filter(|check| !check.passed);
     failed
         .map(|check| {
             let ending = match check.exit_code {
                 _ if check.timed_out => "timed out".to_owned(),
-                Some(0) => "changed tracked files".to_owned(),
+                Some(0) => "did not pass".to_owned(),
                 Some(code) => format!("exited with {code}"),
                 None => "was ended by a signal".to_owned(),
             };
-            match check.output_excerpt.trim() {
-                "" => format!("\n\n{} {ending}, with no output.", check.name),
-                output => format!(
-                    "\n\n{} {ending}. Its output ends:\n{}",
-                    check.name,
-                    fenced(output)
-                ),
+            let opening = format!("\n\n{} {ending}", check.name);
+            let tests = check.tests.iter().flat_map(|tests| &tests.failures);
+            let named = String::from_iter(tests.map(|it| format!("{}: {}\n", it.test, it.message)));
+            match (check.output_excerpt.trim(), &check.tests) {
+                (output, Some(tests)) if tests.failed > 0 => {
+                    let (named, output) = (fenced(&named), fenced(output));
+                    format!("{opening} ({tests}):\n{named}\nIts output ends:\n{output}")
+                }
+                ("", _) => format!("{opening}, with no output."),
+                (output, _) => format!("{opening}. Its output ends:\n{}", fenced(output)),
             }
         })
         .collect()

@@ -276,6 +276,12 @@ impl Rules {
         fallback.and(further.unwrap_or_default()).binding()
     }
 
+    /// The landing's own suite, to be run without counting.
+    pub fn of_regression(&self, run: &Run) -> Checks {
+        let checks = self.phase(run, &self.usage().regression);
+        checks.restated(|_| Some(Standing::Advisory))
+    }
+
     /// For what is about to land, where nothing is let off any more but what is ignored.
     pub fn for_landing<'a>(&self, run: &Run, done: impl Iterator<Item = &'a Card>) -> Checks {
         let mut checks = self.for_integration(run);

@@ -76,6 +76,12 @@ pub struct Run {
     pub verify_commands: Vec<CheckSpec>,
     /// Tests that were rewritten with no sign-off, each with the tree that has its old version.
     pub rewritten_tests: BTreeMap<String, TreeId>,
+    /// Those of `rewritten_tests` that had no old version, until a task rewrites them.
+    #[serde(default)]
+    pub added_tests: BTreeSet<String>,
+    /// Tests that stopped running with a sign-off.
+    #[serde(default)]
+    pub stopped_tests: BTreeSet<String>,
 }
 
 /// Who schedules a run.
@@ -212,6 +218,8 @@ impl Run {
             landing_branch: None,
             verify_commands: Vec::new(),
             rewritten_tests: BTreeMap::new(),
+            added_tests: BTreeSet::new(),
+            stopped_tests: BTreeSet::new(),
         }
     }
 
@@ -288,13 +296,22 @@ impl Run {
 
     /// Takes note of a merged change to the protected tests, which was made on the tree `before`.
     pub fn note_test_change(&mut self, change: &TestChange, before: &TreeId) {
-        if change.base_tests_pass == Some(false) {
-            // Someone has signed off that the old tests no longer hold.
-            self.rewritten_tests.clear();
-        } else if change.concerns.is_empty() {
-            for path in change.rewritten.iter().cloned() {
-                self.rewritten_tests.entry(path).or_insert(before.clone());
+        self.stopped_tests.extend(change.findings.stopped.clone());
+        if change.base_tests_pass == Some(false) || !change.findings.stopped.is_empty() {
+            // Someone has signed off that the old versions of its files no longer hold.
+            return self
+                .rewritten_tests
+                .retain(|path, _| !change.files.contains(path));
+        }
+        for path in &change.rewritten {
+            if !change.files.contains(path) {
+                self.added_tests.insert(path.clone());
+            } else if self.added_tests.remove(path) {
+                self.rewritten_tests.remove(path);
             }
+            self.rewritten_tests
+                .entry(path.clone())
+                .or_insert(before.clone());
         }
     }
 

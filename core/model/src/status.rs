@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    Budget, Charge, Decision, Entry, Mode, Plan, Run, RunId, RunState, Spend, Task, TaskCounts,
-    TaskId, TaskStatus, TestChange, Worker,
+    Budget, Charge, Decision, Entry, Mode, Plan, ProofFields, Run, RunId, RunState, Spend, Task,
+    TaskCounts, TaskId, TaskStatus, TestChange, Worker,
 };
 
 const INTERRUPTED: &str = "interrupted";
@@ -59,6 +59,9 @@ pub struct TaskLine {
     pub status: TaskStatus,
     /// Its finished turns, and the one that is running. An interrupted turn counts once.
     pub attempts: u32,
+    /// Whether its tests notice its change.
+    #[serde(flatten)]
+    pub proof: ProofFields,
     /// Why it is failed, blocked or replaced.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -148,6 +151,7 @@ impl From<Task> for TaskLine {
             status: task.status(),
             reason: task.reason().map(str::to_owned),
             attempts: task.attempts,
+            proof: task.proof.into(),
             id: task.card.id,
         }
     }

@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AttemptState, BatchId, Card, Commit, CommitId, Denial, Ending, Mode, RunId, Stage, TaskId,
-    Worker, WorkerId,
+    AttemptState, BatchId, Card, Commit, CommitId, Denial, Ending, Mode, Proof, RunId, Stage,
+    TaskId, Worker, WorkerId,
 };
 
 /// The record of a task.
@@ -25,6 +25,9 @@ pub struct Task {
     pub attempts: u32,
     /// Its agent's latest closing message.
     pub summary: String,
+    /// Whether the tests of its last finished turn notice its change, once that is measured.
+    #[serde(default)]
+    pub proof: Option<Proof>,
     /// What its next worker starts from.
     pub kept: Option<Kept>,
     /// The batch that last handed it out.
@@ -132,6 +135,7 @@ impl Task {
             worker: None,
             attempts: 0,
             summary: String::new(),
+            proof: None,
             kept: None,
             batch: None,
             created_at: now,

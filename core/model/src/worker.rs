@@ -84,6 +84,7 @@ impl Worker {
                 commit: kept.map(|kept| kept.work.clone()),
                 state: AttemptState::Working(Stage::Created, turn),
                 turns: 0,
+                was_unproven: false,
             },
             session: None,
             workspace: None,

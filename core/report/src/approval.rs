@@ -1,9 +1,10 @@
 //! What a person sees before they approve a plan, a held task or a landing.
 
-use cohort_model::{Budget, Card, Decision, Proposal, Run, TaskId, TestChange};
+use cohort_model::{Budget, Card, Decision, Proof, Proposal, Run, TaskId, TestChange};
 
 use crate::{
     Line, Tone,
+    events::proof_tone,
     line::{rest, section},
     overview::cost,
     text::{caption, counted, gist, hanging, joined, middle, printable, title},
@@ -57,7 +58,7 @@ pub fn lines(run: &Run, decision: &Decision, proposal: &Proposal) -> Vec<Line> {
             });
             let says = Some(task.summary.trim()).filter(|summary| !summary.is_empty());
             let says = says.map(|summary| item(format!("Its agent says: {summary}")));
-            let heading = format!("Task {} changes the checks that judge it", task.card.id);
+            let heading = format!("The tests of task {} need a sign-off", task.card.id);
             section(&heading, evidence.chain(says))
         }
         Proposal::Landing {
@@ -65,6 +66,7 @@ pub fn lines(run: &Run, decision: &Decision, proposal: &Proposal) -> Vec<Line> {
             spend,
             diffstat,
             test_changes,
+            proofs,
         } => {
             let (done, total) = (counts.done, counted(counts.total, "task"));
             let heading = format!("Landing {subject:.8} on {branch}: {done} of {total}");
@@ -74,6 +76,12 @@ pub fn lines(run: &Run, decision: &Decision, proposal: &Proposal) -> Vec<Line> {
             let stat = section(&heading, stat.chain([format!("Cost: {cost}")]).map(item));
             [
                 stat,
+                section(
+                    "Tests",
+                    proof_lines(proofs)
+                        .into_iter()
+                        .map(|it| Line::new(it.tone, item(it.text).text)),
+                ),
                 section("Changes to the checks that judge the work", changes),
             ]
             .concat()
@@ -105,7 +113,7 @@ pub fn question(run: &Run, proposal: &Proposal) -> String {
         }
         Proposal::Task(task, change) => {
             let change = change.iter().map(|it| format!("{}: {it}", task.card.id));
-            "Accept a task that changes the checks that judge it? `cohort diff` shows the change.\n"
+            "Sign off what this task does to the tests? `cohort diff` shows the change.\n"
                 .to_owned()
                 + &block("Task", change)
         }
@@ -114,6 +122,7 @@ pub fn question(run: &Run, proposal: &Proposal) -> String {
             spend,
             diffstat,
             test_changes,
+            proofs,
         } => {
             let (done, total) = (counts.done, counted(counts.total, "task"));
             let changes = test_changes.iter().map(test_change);
@@ -121,6 +130,10 @@ pub fn question(run: &Run, proposal: &Proposal) -> String {
                 "Land {done} of {total} on {}? Cost: {spend}.\n",
                 run.landing_name()
             ) + &block("Changes", diffstat.lines().map(str::trim))
+                + &block(
+                    "Tests",
+                    proof_lines(proofs).into_iter().map(|line| line.text),
+                )
                 + &block("Changes to the checks themselves", changes)
         }
     }
@@ -129,6 +142,24 @@ pub fn question(run: &Run, proposal: &Proposal) -> String {
 /// A command that a run would run, behind its label.
 pub fn command((label, command): &(String, String)) -> String {
     format!("{}: {command}", gist(label))
+}
+
+/// A line for each task's proof, doubts first. Tasks of which nothing is known share one.
+pub fn proof_lines(proofs: &[(TaskId, Proof)]) -> Vec<Line> {
+    let (unknown, mut known): (Vec<_>, Vec<_>) = proofs
+        .iter()
+        .partition(|(_, proof)| *proof == Proof::Unknown);
+    known.sort_by_key(|(_, proof)| proof_tone(*proof) != Tone::Warning);
+    let lines = known
+        .iter()
+        .take(SHOWN_CARDS)
+        .map(|(task, proof)| Line::new(proof_tone(*proof), format!("{task}: {proof}")));
+    let shared = format!("{}: {}", counted(unknown.len(), "task"), Proof::Unknown);
+    let shared = (!unknown.is_empty()).then(|| Line::new(Tone::Quiet, shared));
+    lines
+        .chain(rest(known.len(), SHOWN_CARDS))
+        .chain(shared)
+        .collect()
 }
 
 /// A change to the protected tests, behind its task.

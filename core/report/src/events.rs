@@ -1,7 +1,7 @@
 //! Events in words.
 
 use cohort_checks::SuiteResult;
-use cohort_model::{AgentEventKind, CheckPhase, Entry, Event, RunState, TaskStatus};
+use cohort_model::{AgentEventKind, CheckPhase, Entry, Event, Proof, RunState, TaskStatus};
 use cohort_review::Verdict;
 use cohort_worker::{Role, StateName};
 
@@ -116,7 +116,14 @@ fn describe(event: &Event) -> Option<(Weight, Tone, String)> {
             let tone = warning_if(!result.failed.is_empty());
             (Step, tone, checks(*phase, result, already_red))
         }
-        Event::TestChange(change) => (News, Warning, format!("changes its checks: {change}")),
+        Event::TestChange(change) if change.concerns.is_empty() => {
+            (Step, Plain, change.to_string())
+        }
+        Event::TestChange(change) => (News, Warning, format!("needs a sign-off: {change}")),
+        Event::Proof {
+            proof: proof @ (Proof::Unknown | Proof::NotNeeded),
+        } => (Detail, Quiet, proof.to_string()),
+        Event::Proof { proof } => (News, proof_tone(*proof), proof.to_string()),
         Event::Review { review } => {
             let (opinion, verdict) = (&review.opinion, review.opinion.verdict());
             let says = format!("reviewer {} says {verdict}", review.reviewer_id);
@@ -172,6 +179,15 @@ pub(crate) fn run_tone(state: &RunState) -> Tone {
     }
 }
 
+/// How good the news of a proof is.
+pub fn proof_tone(proof: Proof) -> Tone {
+    match proof {
+        Proof::Proven(_) => Tone::Good,
+        Proof::NotNeeded | Proof::Unknown => Tone::Quiet,
+        _ => Tone::Warning,
+    }
+}
+
 pub(crate) fn task_tone(status: TaskStatus) -> Tone {
     match status {
         TaskStatus::Done => Tone::Good,
@@ -201,7 +217,11 @@ fn checks(phase: CheckPhase, result: &SuiteResult, already_red: &[String]) -> St
     for check in result.checks.iter().filter(|check| !check.passed) {
         let output = Vec::from_iter(check.output_excerpt.lines());
         let tail = output[output.len().saturating_sub(OUTPUT_LINES)..].join("\n");
-        text += &format!("\n{} {}\n{tail}", check.name, ending(check));
+        text += &format!("\n{} {}", check.name, ending(check));
+        for failure in check.tests.iter().flat_map(|tests| &tests.failures) {
+            text += &format!("\n{}: {}", failure.test, gist(&failure.message));
+        }
+        text += &format!("\n{tail}");
     }
     text
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use cohort_config::Budget as Caps;
-use cohort_model::{Entry, Run, RunState, Spend, Status, Task, TaskStatus, Tier, Worker};
+use cohort_model::{Entry, Proof, Run, RunState, Spend, Status, Task, TaskStatus, Tier, Worker};
 use cohort_worker::StateName;
 
 use crate::{
@@ -225,7 +225,11 @@ fn listed(heading: &str, tasks: &[&Task], most: usize, total: usize) -> Vec<Line
     let width = id_width(tasks.iter().copied());
     let lines = tasks.iter().map(|task| {
         let (id, about) = (&task.card.id, caption(title(&task.card)));
-        let text = format!("  {id:width$}  {}", task.reason().map_or(about, gist));
+        let mut text = format!("  {id:width$}  {}", task.reason().map_or(about, gist));
+        let proof = task
+            .proof
+            .filter(|it| task.status() == TaskStatus::Done && *it != Proof::Unknown);
+        text.extend(proof.map(|proof| format!(" ({proof})")));
         Line::new(events::task_tone(task.status()), text)
     });
     section(heading, lines.chain(rest(total, tasks.len())))

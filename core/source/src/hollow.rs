@@ -7,7 +7,16 @@ use crate::{
     outline::{Item, Kind, Outline},
 };
 
-pub(crate) fn hollow(before: &Outline, after: &Outline) -> Option<String> {
+/// A file with the names of a change, and without its behaviour.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Hollow {
+    /// The file's text.
+    pub text: String,
+    /// Whether any function was emptied.
+    pub has_new_function: bool,
+}
+
+pub(crate) fn hollow(before: &Outline, after: &Outline) -> Option<Hollow> {
     let mut edits = Edits::new(after, before);
     let (mut emptied, mut restored) = (false, Vec::new());
     for new in after.items.iter().filter(|it| is_code(it)) {
@@ -25,14 +34,16 @@ pub(crate) fn hollow(before: &Outline, after: &Outline) -> Option<String> {
             Some(_) => {}
         }
     }
-    if !emptied {
-        return None;
-    }
-    if restored.is_empty() {
-        return Some(edits.finish());
-    }
-    restore_what_is_needed(&mut edits, before, after, restored);
-    (after.tree.grammar.allow_unused)(after.tree, edits.finish())
+    let text = if restored.is_empty() {
+        edits.finish()
+    } else {
+        restore_what_is_needed(&mut edits, before, after, restored);
+        (after.tree.grammar.allow_unused)(after.tree, edits.finish())?
+    };
+    Some(Hollow {
+        text,
+        has_new_function: emptied,
+    })
 }
 
 fn is_code(item: &Item) -> bool {

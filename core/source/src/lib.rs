@@ -9,6 +9,8 @@ mod manifests;
 mod outline;
 mod syntax;
 
+pub use hollow::Hollow;
+
 use manifests::Manifest;
 use outline::Outline;
 use syntax::Tree;
@@ -131,8 +133,8 @@ pub fn compare(path: &str, before: &str, after: &str) -> Difference {
 ///
 /// New imports, constants and types stay, as do all test parts. What `after` removed comes back
 /// where the restored declarations need it. An emptied function returns nothing in Python and
-/// JavaScript, and panics in Rust and Go. Gives `None` if there is no new function.
-pub fn hollow(path: &str, before: &str, after: &str) -> Option<String> {
+/// JavaScript, and panics in Rust and Go. Gives `None` for a file that cannot be parsed.
+pub fn hollow(path: &str, before: &str, after: &str) -> Option<Hollow> {
     with_outlines(path, before, after, hollow::hollow)
 }
 

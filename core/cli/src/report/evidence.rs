@@ -92,8 +92,12 @@ fn check(result: &CheckResult) -> Markup {
                 @if result.flaky { span.badge.held { "flaky" } " " }
                 span.quiet {
                     (ending(result)) " · " (Elapsed(result.duration_ms))
+                    @if let Some(tests) = &result.tests { " · " (tests) }
                     @if result.truncated { " · output cut short" }
                 }
+            }
+            @for failure in result.tests.iter().flat_map(|tests| &tests.failures) {
+                p { b.failed { (failure.test) } " " (failure.message) }
             }
             @match result.output_excerpt.trim_end() {
                 "" => p.quiet { "It printed nothing." },

@@ -1,6 +1,7 @@
 //! Tasks as a table, and one task in full.
 
-use cohort_report::{TaskReport, text::Elapsed};
+use cohort_engine::Proof;
+use cohort_report::{TaskReport, Tone, events::proof_tone, text::Elapsed};
 use cohort_review::{Finding, Review, Verdict};
 use maud::{Markup, html};
 
@@ -37,7 +38,8 @@ fn row(context: &RenderContext, task: &TaskReport) -> Markup {
             td { @if let Some(commit) = &task.commit { code { (commit.short()) } } }
             td {
                 @if let Some(run) = task.deciding_checks().last() { (run) }
-                @if task.test_change.is_some() { div { b.held { "Changes protected tests" } } }
+                @if let Some(proof) = task.proof.filter(|it| *it != Proof::Unknown) { div { (proof_line(proof)) } }
+                @if task.test_change.iter().any(|it| !it.concerns.is_empty()) { div { b.held { "Sign-off on tests" } } }
             }
             td { @for review in task.standing_reviews() { div { (task.describe(review)) } } }
             td.number { (task.attempts.len()) }
@@ -47,12 +49,21 @@ fn row(context: &RenderContext, task: &TaskReport) -> Markup {
     }
 }
 
+fn proof_line(proof: Proof) -> Markup {
+    let class = match proof_tone(proof) {
+        Tone::Good => "done",
+        Tone::Warning => "held",
+        _ => "pending",
+    };
+    html! { b class=(class) { (proof) } }
+}
+
 /// What happened to a task, apart from its checks.
 pub(crate) fn details(context: &RenderContext, task: &TaskReport) -> Markup {
     html! {
         @if let Some(reason) = &task.reason { p.notice.prose { (reason) } }
         @if let Some(change) = task.describe_test_change() {
-            p.notice { b { "Changes the checks that judge it. " } (change) }
+            p.notice[task.test_change.iter().any(|it| !it.concerns.is_empty())] { b { "Protected tests. " } (change) }
         }
         dl {
             dt { "Id" } dd { code { (task.id) } }
@@ -60,6 +71,7 @@ pub(crate) fn details(context: &RenderContext, task: &TaskReport) -> Markup {
                 dt { "After" }
                 dd { @for id in &task.depends_on { a href=(context.href(id)) { (id) } " " } }
             }
+            @if let Some(proof) = task.proof { dt { "Tests" } dd { (proof_line(proof)) } }
             @if let Some(domain) = &task.domain { dt { "Domain" } dd { (domain) } }
             @if let Some(work) = &task.work {
                 dt { "Commit" }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use cohort_git::Repo;
 use cohort_model::{
-    Approver, CheckPhase, Commit, CommitId, Event, Gate, Landed, Refusal, Rules, Run, RunState,
-    Task, TaskStatus, failures, text::list,
+    Approver, CheckPhase, Commit, CommitId, Event, Gate, Landed, Mode, Refusal, Rules, Run,
+    RunState, Task, TaskStatus, failures, text::list,
 };
 use cohort_review::Clearance;
 use cohort_worker::async_trait;
@@ -192,6 +192,10 @@ impl Delivery {
                 at: tx.now,
             };
             tx.log(&self.journal.about, &Event::Landed { branch, commit })?;
+            let counts = tx.task_counts(&run.id)?;
+            if run.mode == Mode::Automatic && counts.done == counts.total {
+                tx.forget_test_results(run)?;
+            }
             tx.update_run(&run.id, |run| {
                 (run.landed, run.landing_branch, run.candidate) =
                     (Some(landed.clone()), None, None);

@@ -67,16 +67,14 @@ impl Engine {
                     .await?;
                 self.read(|tx| {
                     let mut changes = tx.test_changes(id, false)?;
-                    let page = if changes.is_empty() {
-                        Page::first(0)
-                    } else {
-                        Page::ALL
-                    };
-                    let done = tx
-                        .tasks_with_status(id, TaskStatus::Done, page)?
-                        .into_iter();
+                    let done = tx.tasks_with_status(id, TaskStatus::Done, Page::ALL)?;
                     let test_changes = done
+                        .iter()
                         .filter_map(|it| changes.remove_entry(&it.card.id))
+                        .collect();
+                    let proofs = done
+                        .into_iter()
+                        .filter_map(|it| Some((it.card.id, it.proof?)))
                         .collect();
                     let (counts, spend) = (tx.task_counts(id)?, tx.spend(id)?);
                     Ok(Proposal::Landing {
@@ -84,6 +82,7 @@ impl Engine {
                         spend,
                         diffstat,
                         test_changes,
+                        proofs,
                     })
                 })
             }

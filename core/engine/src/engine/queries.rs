@@ -239,7 +239,9 @@ impl Engine {
     /// What a worker's newest commit does to the protected tests, if anything.
     pub fn test_change(&self, worker: &Worker) -> Result<Option<TestChange>> {
         let evidence = self.read(|tx| tx.evidence(worker))?;
-        Ok(evidence.and_then(|evidence| evidence.test_change().cloned()))
+        Ok(evidence
+            .and_then(|evidence| evidence.test_change().cloned())
+            .filter(TestChange::is_notable))
     }
 
     /// Writes a run's report under `.cohort/state/`, and says where.

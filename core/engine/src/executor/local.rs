@@ -2,14 +2,17 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use cohort_checks::CheckResult;
+use cohort_checks::{CheckResult, Outcome, TestResults, TestSummary};
 use cohort_git::{Signing, TreeEdit};
 use cohort_model::{
     Activity, Commit, Move, PathSet, RunState, Stage, TurnUsage, Worker, WorkerId, text,
 };
 use cohort_worker::{BackendError, Role, async_trait};
 
-use super::{Accept, AskJob, Executor, Rejection, SuiteJob, SuiteOutcome, TurnJob, runnable};
+use super::{
+    Accept, AskJob, Executor, Rejection, SuiteJob, SuiteOutcome, TurnJob, recording::Recording,
+    runnable,
+};
 use crate::{
     agents::{Assignment, BackendRegistry, Conversation, ResolvedAgent, require_budget},
     error::{EngineError, Result, invalid},
@@ -18,6 +21,7 @@ use crate::{
     locks::{Permit, Urgency},
     refused,
     store::About,
+    system::lock,
     workspaces::{Workspace, Workspaces},
 };
 
@@ -188,14 +192,23 @@ impl LocalExecutor {
             .await?;
         let (workspace, mut results) = (&lease.workspace, Vec::new());
         workspaces.provision(journal, workspace, commit).await?;
-        for mut check in job.checks.iter().map(runnable) {
+        let mut tests = Vec::new();
+        for spec in &job.checks {
+            let mut check = runnable(spec);
             if job.is_clean {
                 check.retries = 0;
             }
             let place = workspaces.place(workspace, &journal.about)?;
-            let run = || async {
-                Ok(cohort_checks::run_check(&*workspaces.runner, &check, &place).await?)
+            let runner = Recording {
+                runner: &*workspaces.runner,
+                hooks: workspaces.pools.hooks(),
+                root: workspace.git.directory(),
+                junit: spec.results.as_deref(),
+                selection: job.selection.as_ref(),
+                inherited: &workspaces.settings.env,
+                results: Default::default(),
             };
+            let run = || async { Ok(cohort_checks::run_check(&runner, &check, &place).await?) };
             let run = journal.unless_halted(RunState::stops_everything, journal.retrying(run));
             let mut result = journal.timed(Activity::Check, run).await?;
             self.undo_edits(workspace, commit, &mut result).await?;
@@ -207,6 +220,9 @@ impl LocalExecutor {
                     journal.note(&format!("{name} speaks of a refusal. {}", refused::HINT))?;
                 }
             }
+            let found = self.with_keys_hidden(std::mem::take(&mut lock(&runner.results)));
+            result.tests = found.tests().map(TestSummary::of);
+            tests.push(found);
             results.push(result);
         }
         let may_be_stale = !job.is_clean
@@ -214,8 +230,28 @@ impl LocalExecutor {
             && workspaces.may_be_stale(workspace, &commit.tree).await?;
         Ok(SuiteOutcome {
             results,
+            tests,
             may_be_stale,
         })
+    }
+
+    fn with_keys_hidden(&self, mut results: TestResults) -> TestResults {
+        let hide = |text: &mut String| *text = self.journal.hide(text);
+        match &mut results {
+            TestResults::Absent => {}
+            TestResults::Unusable(why) => hide(why),
+            TestResults::Complete(tests) => {
+                for test in tests {
+                    [&mut test.name, &mut test.declared]
+                        .into_iter()
+                        .for_each(hide);
+                    if let Outcome::Failed(message) = &mut test.outcome {
+                        hide(message);
+                    }
+                }
+            }
+        }
+        results
     }
 
     async fn resolve(

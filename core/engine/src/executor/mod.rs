@@ -1,10 +1,12 @@
 //! Where turns and suites run. Another place to run them is another [`Executor`].
 
 mod local;
+mod recording;
 
-use cohort_checks::CheckResult;
+use cohort_checks::{CheckResult, TestResults};
 use cohort_config::CheckSpec;
 use cohort_model::{Commit, Worker, WorkerId};
+use cohort_runners::Selection;
 use cohort_worker::async_trait;
 
 pub(crate) use local::LocalExecutor;
@@ -93,6 +95,8 @@ pub(crate) struct SuiteJob {
     pub(crate) about: About,
     pub(crate) commit: Commit,
     pub(crate) checks: Vec<CheckSpec>,
+    /// The only tests that have to run, if not all do.
+    pub(crate) selection: Option<Selection>,
     /// Whether no build output of the project's own code may be present at the start.
     pub(crate) is_clean: bool,
     pub(crate) urgency: Urgency,
@@ -102,6 +106,8 @@ pub(crate) struct SuiteJob {
 pub(crate) struct SuiteOutcome {
     /// One for each check. A check that changed tracked files has not passed.
     pub(crate) results: Vec<CheckResult>,
+    /// What each check said of its single tests.
+    pub(crate) tests: Vec<TestResults>,
     /// Whether a failure may come from another tree's build output.
     pub(crate) may_be_stale: bool,
 }

@@ -1,11 +1,7 @@
 //! The gate: it gathers the evidence on a worker's commit. The model decides what that allows.
 
-mod package_json;
-mod protected_tests;
 mod review;
 mod scope;
-mod scripts;
-mod tampering;
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -16,6 +12,7 @@ use cohort_model::{CheckPhase, Event, Mode, Move, Piece, Refusal, Rules, Worker}
 use crate::{
     checker::{CheckRequest, Checker},
     error::{EngineError, Result},
+    examiner::Examiner,
     executor::Executor,
     journal::Journal,
     locks::WorkerLock,
@@ -31,6 +28,8 @@ pub(crate) struct Gate {
     pub(crate) project: PathBuf,
     pub(crate) executor: Arc<dyn Executor>,
     pub(crate) checker: Arc<Checker>,
+    pub(crate) examiner: Arc<Examiner>,
+    pub(crate) max_repairs: u32,
     pub(crate) prompts: Arc<Prompts>,
     pub(crate) verdicts: Verdicts,
 }
@@ -126,16 +125,44 @@ impl Gate {
             checks: &every_check,
             ..request
         };
-        let tests = refusing(
-            self.examine_tests(request, &changes, run.rewritten_tests)
-                .await,
+        let (mut change, proof) = match refusing(self.examiner.examine_commit(request, &run).await)?
+        {
+            Ok(examined) => examined,
+            Err(refusal) => {
+                return self
+                    .add(&worker, Piece::Tests(Err(refusal)))
+                    .map(|()| suite);
+            }
+        };
+        self.journal.store.write_quietly(|tx| {
+            tx.log(about, &Event::Proof { proof })?;
+            tx.update_task(&worker.run, &worker.task, |task| task.proof = Some(proof))
+        })?;
+        let goes_back = proof.is_unproven()
+            && worker
+                .attempt
+                .may_retry_proof(worker.mode, self.max_repairs);
+        self.add(
+            &worker,
+            Piece::Proof(if goes_back {
+                Err(Refusal::Unproven(proof))
+            } else {
+                Ok(proof)
+            }),
         )?;
-        if let Ok(Some(change)) = &tests {
+        change
+            .concerns
+            .extend(proof.concern(worker.attempt.was_unproven));
+        if change.needs_sign_off() {
+            change.earlier_verdicts = self.verdicts.import(&worker.task)?.len();
+        }
+        if change.is_notable() {
             self.journal
                 .at(about.clone())
                 .log(&Event::TestChange(change.clone()))?;
         }
-        self.add(&worker, Piece::Tests(tests)).map(|()| suite)
+        let change = Some(change).filter(|it| it.is_notable() || !it.rewritten.is_empty());
+        self.add(&worker, Piece::Tests(Ok(change))).map(|()| suite)
     }
 
     /// Stores a piece of evidence, and fails if the piece refuses the commit.

@@ -113,6 +113,7 @@ impl Manual<'_> {
             about: About::worker(&worker),
             commit: worker.attempt.head().clone(),
             checks: parts.rules.suite(name).map_err(EngineError::Invalid)?,
+            selection: None,
             is_clean: false,
             urgency: Urgency::Normal,
         };

@@ -1,11 +1,18 @@
 //! What a reviewer is told.
 
+use std::collections::BTreeSet;
+
 use cohort_git::Repo;
-use cohort_model::{Evidence, Submission, text};
+use cohort_model::{
+    Evidence, Proof, Submission,
+    text::{self, fenced},
+};
 use cohort_review::Review;
 
 use super::{Prompts, diff::diff, section};
 use crate::error::Result;
+
+const NAMES_BYTES: usize = 50_000;
 
 const OPENING: &str = "\
 Review the change below, which another agent made. The current directory holds the project with \
@@ -27,14 +34,26 @@ impl Prompts {
             _ => "No check has run on this commit yet.".to_owned(),
         };
         let change = evidence.and_then(Evidence::test_change);
-        let change = change.map(|it| format!("{it}.\nPass it only if the task calls for that."));
+        let change = change.filter(|it| it.is_notable()).map(|it| {
+            let all = |heading, tests: &BTreeSet<String>| {
+                let names = text::head(&Vec::from_iter(tests.clone()).join("\n"), NAMES_BYTES);
+                section(heading, (tests.len() > 1).then(|| fenced(&names)))
+            };
+            format!("{it}.\nPass it only if the task calls for that.\n")
+                + &all("Every test that no longer runs", &it.findings.stopped)
+                + &all("Every old test that fails", &it.findings.failing)
+        });
+        let proof = evidence
+            .and_then(Evidence::proof)
+            .filter(|it| *it != Proof::Unknown);
+        let proof = proof.map(|proof| format!("Cohort measured this change's own tests: {proof}."));
         let diff = diff(repo, self.journal.secrets(), base, &commit.tree).await?;
         Ok([
             OPENING.to_owned(),
             self.objective(),
             self.card(&submission.task.card),
-            section("Check results", [checks]),
-            section("This change touches the checks that judge it", change),
+            section("Check results", [checks].into_iter().chain(proof)),
+            section("What this change does to the tests", change),
             section("The diff", diff),
         ]
         .concat())

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use cohort_checks::CheckResult;
+use cohort_checks::{CheckResult, TestResults};
 use cohort_model::{
-    Checks, Event, Evidence, Rules, RunId, Submission, TaskId, TestChange, TreeId, Worker,
+    Checks, Event, Evidence, Rules, Run, RunId, Submission, TaskId, TestChange, TreeId, Worker,
     WorkerId, digest,
 };
 use cohort_review::Review;
@@ -64,7 +64,8 @@ impl Tx<'_> {
         let rows = self.rows(&sql, [run.as_str()], |row| Ok((row.get(0)?, row.get(1)?)))?;
         Ok(rows
             .into_iter()
-            .map(|(Word(id), Json(change))| (id, change))
+            .map(|(Word(id), Json::<TestChange>(change))| (id, change))
+            .filter(|(_, change)| change.is_notable())
             .collect())
     }
 
@@ -166,7 +167,43 @@ impl Tx<'_> {
         self.execute("REPLACE INTO suite_passes VALUES (?1, ?2, ?3, ?4, ?5)", row)
     }
 
+    /// What a command said of each test on `tree`, if it has run there whole.
+    pub(crate) fn test_results(
+        &self,
+        run: &RunId,
+        tree: &TreeId,
+        command: &str,
+    ) -> Result<Option<TestResults>> {
+        let sql = "SELECT data FROM test_results WHERE (run, tree, command) = (?1, ?2, ?3)";
+        self.record(sql, (run.as_str(), tree.as_str(), digest(command)))
+    }
+
+    pub(crate) fn record_test_results(
+        &self,
+        run: &RunId,
+        tree: &TreeId,
+        command: &str,
+        results: &TestResults,
+    ) -> Result<()> {
+        let row = (run.as_str(), tree.as_str(), digest(command), Json(results));
+        self.execute("REPLACE INTO test_results VALUES (?1, ?2, ?3, ?4)", row)
+    }
+
+    /// Frees the test results of a run, but for those of its base and its tip.
+    pub(crate) fn forget_test_results(&self, run: &Run) -> Result<()> {
+        let sql = "DELETE FROM test_results WHERE run = ?1 AND tree NOT IN (?2, ?3)";
+        self.execute(
+            sql,
+            [
+                run.id.as_str(),
+                run.base.tree.as_str(),
+                run.tip.tree.as_str(),
+            ],
+        )
+    }
+
     pub(super) fn forget_passes(&self, run: &RunId) -> Result<()> {
+        self.execute("DELETE FROM test_results WHERE run = ?1", [run.as_str()])?;
         self.execute("DELETE FROM suite_passes WHERE run = ?1", [run.as_str()])?;
         self.execute("DELETE FROM passes WHERE run = ?1", [run.as_str()])
     }

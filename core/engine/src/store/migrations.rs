@@ -111,6 +111,9 @@ fn to_format_2(tx: &Tx, settings: Option<&Settings>) -> Result<()> {
         convert_worker(tx, worker, change)
     })?;
     rewrite("tasks", "NULL", &|task, _| {
+        if task["status"] == "done" {
+            task["proof"] = json!("unknown");
+        }
         let reason = task["reason"].as_str().unwrap_or_default();
         task["state"] = match task["status"].as_str().unwrap_or_default() {
             "done" => json!({"done": task["commit"]}),
@@ -181,6 +184,7 @@ fn convert_worker(tx: &Tx, worker: &mut Value, change: Value) -> Result<()> {
     let evidence = json!({
         "commit": commit, "scope": {"Ok": null},
         "checks": {"Ok": old["passedChecks"]}, "tests": {"Ok": change},
+        "proof": {"Ok": "unknown"},
     });
     tx.execute(
         "INSERT INTO evidence VALUES (?1, ?2, ?3)",

@@ -20,6 +20,15 @@ CREATE TABLE suite_passes (
     PRIMARY KEY (run, tree, suite)
 ) WITHOUT ROWID;
 
+-- Each test's result, from the latest whole run of a command on a tree.
+CREATE TABLE test_results (
+    run     TEXT NOT NULL,
+    tree    TEXT NOT NULL,
+    command TEXT NOT NULL, -- its digest
+    data    TEXT NOT NULL,
+    PRIMARY KEY (run, tree, command)
+);
+
 -- The gate reads verdicts from the journal, so that none counts without being shown.
 CREATE INDEX verdicts_of_task ON events (run, task, seq)
     WHERE NOT chatter AND data ->> 'type' = 'review';

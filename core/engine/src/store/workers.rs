@@ -127,7 +127,7 @@ impl Tx<'_> {
         let before = self.task(&worker.run, &worker.task)?;
         let mut task = before.clone();
         if worker.attempt.turns > turns {
-            (task.attempts, task.summary) = (task.attempts + 1, String::new());
+            (task.attempts, task.summary, task.proof) = (task.attempts + 1, String::new(), None);
         }
         let is_current = task.worker.as_ref() == Some(id);
         match is_current.then(|| task.follow(&worker)).flatten() {

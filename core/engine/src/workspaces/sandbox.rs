@@ -13,7 +13,7 @@ use cohort_worker::{Access, Backend, Host, Launcher};
 use super::Workspaces;
 use crate::{
     ecosystems::{SHARED_BUILD_VARIABLES, python},
-    error::Result,
+    error::{At, Result},
     layout::{Pool, Pools},
     settings::Settings,
 };
@@ -118,6 +118,7 @@ impl Workspaces {
         let (layout, pools, repo) = (&self.layout, &self.pools, &self.repo);
         pools.create(layout)?;
         python::install(&pools.root)?;
+        cohort_runners::install(&pools.hooks()).at(pools.hooks())?;
         let mut env = (*self.settings.env).clone();
         // Poetry would install every workspace into the user's active environment.
         if layout.project.join("poetry.lock").exists() {

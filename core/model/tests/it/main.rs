@@ -9,4 +9,5 @@ mod queue;
 mod runs;
 mod suites;
 mod support;
+mod test_runs;
 mod validation;

@@ -1,6 +1,8 @@
 //! What may merge.
 
-use cohort_model::{Approver, Evidence, Mode, Move, Piece, Refusal, Stage, Submission, TestChange};
+use cohort_model::{
+    Approver, Evidence, Mode, Move, Piece, Proof, Refusal, Stage, Submission, TestChange,
+};
 use cohort_review::{Finding, Opinion, Review, Verdict};
 use proptest::prelude::*;
 use serde_json::json;
@@ -42,13 +44,8 @@ fn review((reviewer, passes, on): (usize, bool, u8)) -> Review {
 
 fn weakened(concern: &str) -> Piece {
     Piece::Tests(Ok(Some(TestChange {
-        commit: commit(1).id,
-        files: Vec::new(),
-        base_tests_pass: None,
-        new_tests_pass_on_base: None,
         concerns: vec![concern.to_owned()],
-        approved_by: None,
-        rewritten: Vec::new(),
+        ..TestChange::new(commit(1).id)
     })))
 }
 
@@ -57,8 +54,8 @@ proptest! {
 
     #[test]
     fn evidence_clears_a_commit_only_when_whole_and_in_any_order(
-        arrivals in any::<[Option<bool>; 3]>(),
-        order in Just(vec![0, 1, 2]).prop_shuffle(),
+        arrivals in any::<[Option<bool>; 4]>(),
+        order in Just(vec![0, 1, 2, 3]).prop_shuffle(),
     ) {
         let (mut submission, mut evidence) = (verified(), Evidence::new(commit(1).id));
         for at in order {
@@ -66,11 +63,12 @@ proptest! {
             evidence.add(match at {
                 0 => Piece::Scope(outcome),
                 1 => Piece::Checks(outcome.map(|()| Vec::new())),
+                2 => Piece::Proof(outcome.map(|()| Proof::Untested)),
                 _ => Piece::Tests(outcome.map(|()| None)),
             });
         }
         submission.evidence = Some(evidence);
-        prop_assert_eq!(submission.may_merge().is_ok(), arrivals == [Some(true); 3]);
+        prop_assert_eq!(submission.may_merge().is_ok(), arrivals == [Some(true); 4]);
     }
 
     #[test]
@@ -125,4 +123,20 @@ fn a_sign_off_covers_only_the_concerns_that_it_was_shown() {
     assert!(!evidence.test_change().unwrap().needs_sign_off());
     evidence.add(weakened("two tests are removed"));
     assert!(evidence.test_change().unwrap().needs_sign_off());
+}
+
+#[test]
+fn a_pass_from_before_a_concern_is_no_sign_off() {
+    let mut submission = verified();
+    let mut change = TestChange::new(commit(1).id);
+    (change.concerns, change.earlier_verdicts) = (vec!["a test stopped".to_owned()], 1);
+    let evidence = submission.evidence.as_mut().unwrap();
+    evidence.add(Piece::Tests(Ok(Some(change))));
+    submission.verdicts = vec![review((1, true, 1))];
+    assert!(matches!(
+        submission.may_merge(),
+        Err(Refusal::ChangesTests(_))
+    ));
+    submission.verdicts.push(review((1, true, 1)));
+    assert!(submission.may_merge().is_ok());
 }

@@ -75,6 +75,7 @@ pub(crate) fn flawless(task: &Task, worker: &Worker) -> Submission {
         Piece::Scope(Ok(())),
         Piece::Checks(Ok(Vec::new())),
         Piece::Tests(Ok(None)),
+        Piece::Proof(Ok(cohort_model::Proof::Untested)),
     ] {
         evidence.add(piece);
     }

@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use cohort_checks::SuiteResult;
 use cohort_model::{
-    Approver, CheckPhase, CommitId, Gate, Spend, Task, TaskId, TaskState, TaskStatus, TestChange,
-    Worker,
+    Approver, CheckPhase, CommitId, Gate, Proof, ProofFields, Spend, Task, TaskId, TaskState,
+    TaskStatus, TestChange, Worker,
 };
 use cohort_review::{Review, Verdict};
 use serde::Serialize;
@@ -49,6 +49,9 @@ pub struct TaskReport {
     /// What its newest commit does to the protected tests.
     #[serde(rename = "judgeChange")]
     pub test_change: Option<TestChange>,
+    /// Whether its tests notice its change.
+    #[serde(flatten, serialize_with = "as_fields")]
+    pub proof: Option<Proof>,
     /// What a person should know about it.
     pub notes: Vec<String>,
     /// What its workers and reviewers cost.
@@ -161,6 +164,7 @@ impl TaskReport {
             checks: history.checks,
             reviews: history.reviews,
             test_change,
+            proof: task.proof,
             notes: history.notes,
             time: timeline.iter().collect(),
             timeline,
@@ -199,4 +203,11 @@ impl TaskReport {
             .into_iter()
             .chain(merged.filter(|_| self.commit.is_some()))
     }
+}
+
+fn as_fields<S: serde::Serializer>(
+    proof: &Option<Proof>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    ProofFields::from(*proof).serialize(serializer)
 }

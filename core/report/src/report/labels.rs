@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fmt};
 
 use cohort_checks::CheckResult;
-use cohort_model::{Approver, CheckPhase, Gate, TaskStatus};
+use cohort_model::{Approver, CheckPhase, Gate, Proof, TaskStatus};
 use cohort_review::{Review, Verdict};
 
 use super::{Approval, CheckRun, Report, TaskReport};
@@ -18,6 +18,7 @@ pub fn ending(check: &CheckResult) -> String {
     match check.exit_code {
         _ if check.passed => "passed".to_owned(),
         _ if check.timed_out => "timed out".to_owned(),
+        Some(0) => "did not pass".to_owned(),
         Some(code) => format!("exited with {code}"),
         None => "was killed".to_owned(),
     }
@@ -60,7 +61,8 @@ impl Report {
             let mut standing = task.standing_reviews().into_iter();
             standing.any(|review| review.opinion.verdict() != Verdict::Pass)
         });
-        let changed = count(|task| task.test_change.is_some());
+        let changed = count(|task| task.test_change.iter().any(|it| !it.concerns.is_empty()));
+        let proven = count(|task| matches!(task.proof, Some(Proof::Proven(_))));
 
         let mut lines = Vec::new();
         if let Some(run) = &self.final_checks {
@@ -76,11 +78,31 @@ impl Report {
         }
         let objection = format!("A reviewer objects to {}", counted(objected, "task"));
         lines.extend((objected > 0).then_some((false, objection)));
-        let changes = match changed {
-            0 => "No protected test or check script was changed".to_owned(),
-            _ => counted(changed, "task") + " changed tests or check scripts",
-        };
-        lines.push((changed == 0, changes));
+        let text = format!("{} tests that fail without the change", have(proven));
+        lines.extend((proven > 0).then_some((true, text)));
+        for proof in [
+            Proof::Untested,
+            Proof::DidNotRun,
+            Proof::PassesWithout,
+            Proof::PassesEmptied,
+        ] {
+            let tasks = done.iter().filter(|task| task.proof == Some(proof));
+            let tasks = list(tasks.map(|task| &task.id));
+            lines.extend((!tasks.is_empty()).then(|| (false, format!("{tasks}: {proof}"))));
+        }
+        let ran = self.final_checks.iter().flat_map(|run| &run.result.checks);
+        let ran: usize = ran
+            .filter_map(|check| check.tests.as_ref())
+            .map(|it| it.passed)
+            .sum();
+        lines.extend(match (changed, ran) {
+            (0, 0) => None,
+            (0, _) => Some((true, "Every test of the base still runs".to_owned())),
+            _ => Some((
+                false,
+                counted(changed, "task") + " needed a sign-off on tests",
+            )),
+        });
 
         let of_tasks = done.iter().flat_map(|task| task.deciding_checks());
         let runs: Vec<_> = of_tasks.chain(self.final_checks.as_deref()).collect();
@@ -100,6 +122,10 @@ impl Report {
         lines.extend(doubt("Already red, and not counted", red));
         lines
     }
+}
+
+fn have(tasks: usize) -> String {
+    counted(tasks, "task") + if tasks == 1 { " has" } else { " have" }
 }
 
 fn doubt<'a>(label: &str, names: impl Iterator<Item = &'a String>) -> Option<(bool, String)> {
@@ -148,14 +174,9 @@ impl TaskReport {
         )
     }
 
-    /// What it does to the protected tests, how both cross-runs went, and who signed it off.
+    /// What it does to the protected tests, how the old ones fared, and who signed it off.
     pub fn describe_test_change(&self) -> Option<String> {
         let change = self.test_change.as_ref()?;
-        let outcome = |passed| match passed {
-            Some(true) => "pass",
-            Some(false) => "fail",
-            None => "not run",
-        };
         let is_testing_pass = |review: &&Review| {
             review.reviewer_id.as_str() == "testing"
                 && review.opinion.verdict() == Verdict::Pass
@@ -164,17 +185,21 @@ impl TaskReport {
         let sign_off = match change.approved_by {
             Some(by) => format!("Approved {}", manner(by).0),
             None if change.concerns.is_empty() => "Needs no sign-off".to_owned(),
-            None if self.standing_reviews().iter().any(is_testing_pass) => {
+            None if self
+                .reviews
+                .iter()
+                .skip(change.earlier_verdicts)
+                .any(|it| is_testing_pass(&it)) =>
+            {
                 "Passed by the testing reviewer".to_owned()
             }
             None => "Not signed off".to_owned(),
         };
-        let (old, new) = (change.base_tests_pass, change.new_tests_pass_on_base);
-        let mut sentences = vec![
-            sign_off,
-            format!("Old tests on the new code: {}", outcome(old)),
-            format!("New tests on the old code: {}", outcome(new)),
-        ];
+        let old = change
+            .base_tests_pass
+            .map(|passed| if passed { "pass" } else { "fail" });
+        let mut sentences = vec![sign_off];
+        sentences.extend(old.map(|outcome| format!("Old tests on the new code: {outcome}")));
         if !change.concerns.is_empty() {
             sentences.push(format!("Concerns: {}", list(&change.concerns)));
         }
@@ -203,7 +228,8 @@ impl fmt::Display for CheckRun {
                 false if check.timed_out => "timed out",
                 false => "failed",
             };
-            format!("{} {outcome}", check.name)
+            let tests = String::from_iter(check.tests.iter().map(|tests| format!(" ({tests})")));
+            format!("{} {outcome}{tests}", check.name)
         });
         let red = self
             .already_red

@@ -95,7 +95,7 @@ impl Report {
         page.add("## Tasks");
         page.add(diagrams::plan(self));
         let columns = [
-            "Task", "Status", "Commit", "Attempts", "Checks", "Verdicts", "Cost", "Time",
+            "Task", "Status", "Commit", "Attempts", "Checks", "Tests", "Verdicts", "Cost", "Time",
         ];
         page.table(&columns, self.tasks.iter().map(task_row), TASKS_BYTES);
         let replans = self.replans.iter().map(|replan| {
@@ -190,6 +190,7 @@ fn task_row(task: &TaskReport) -> Vec<String> {
             .collect(),
         task.attempts.len().to_string(),
         lines(checks.collect()),
+        task.proof.iter().map(ToString::to_string).collect(),
         lines(verdicts.collect()),
         if_started(task.cost.to_string()),
         if_started(Elapsed(task.time.total()).to_string()),

@@ -1,4 +1,6 @@
-use cohort_source::{Extent::*, graft, hollow};
+use cohort_source::{Extent::*, graft};
+
+use crate::hollow;
 
 use crate::*;
 

@@ -9,6 +9,12 @@ mod rust;
 
 use cohort_source::{Extent, compare, tests};
 
+/// The hollow file, if it has a new function.
+fn hollow(path: &str, before: &str, after: &str) -> Option<String> {
+    let hollow = cohort_source::hollow(path, before, after)?;
+    hollow.has_new_function.then_some(hollow.text)
+}
+
 fn names(path: &str, text: &str) -> Vec<String> {
     tests(path, text).into_iter().map(|it| it.name).collect()
 }

@@ -1,6 +1,8 @@
 use std::process::Command;
 
-use cohort_source::{Extent::*, graft, hollow};
+use cohort_source::{Extent::*, graft};
+
+use crate::hollow;
 
 use crate::*;
 

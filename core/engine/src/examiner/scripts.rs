@@ -7,8 +7,6 @@ const INTERPRETERS: [&str; 17] = [
 const CHECKING_WORDS: [&str; 9] = [
     "ci", "check", "checks", "test", "tests", "verify", "lint", "smoke", "e2e",
 ];
-/// Python runs a file of one of these names in place of the real test runner.
-const RUNNER_MODULES: [&str; 2] = ["unittest", "pytest"];
 
 /// The files that some commands run, as opposed to those that they only read.
 pub(super) struct Scripts(Vec<String>);
@@ -38,14 +36,6 @@ impl Scripts {
 pub(super) fn is_named_for_checking(path: &str) -> bool {
     path.split(['/', '.', '-', '_'])
         .any(|word| CHECKING_WORDS.contains(&word))
-}
-
-/// Whether a new file at `path`, within the project, would take a test runner's place.
-pub(super) fn shadows_a_runner(path: &str) -> bool {
-    let module = path
-        .strip_suffix(".py")
-        .map(|stem| stem.split('/').next().unwrap_or(stem));
-    module.is_some_and(|module| RUNNER_MODULES.contains(&module))
 }
 
 /// The file that one simple command runs, without what leads up to it, such as `./` or `$PWD/`.

@@ -1,0 +1,31 @@
+//! Finding the files of a tree that hold some text.
+
+use crate::error::Result;
+use crate::{Repo, TreeId, parse};
+
+impl Repo {
+    /// The files of `tree` that end in one of `extensions` and hold any of `words`.
+    pub async fn files_with(
+        &self,
+        tree: &TreeId,
+        extensions: &[&str],
+        words: &[String],
+    ) -> Result<Vec<String>> {
+        let output = self
+            .git("grep --files-with-matches --fixed-strings --no-color --no-recurse-submodules -z")
+            .variable("GIT_LITERAL_PATHSPECS", "0")
+            .args(["-f", "-", tree.as_str(), "--"])
+            .args(extensions.iter().map(|extension| format!("*.{extension}")))
+            .input(words.join("\n"))
+            .output()
+            .await?;
+        if output.code == Some(1) {
+            return Ok(Vec::new());
+        }
+        let (names, prefix) = (output.success()?, format!("{tree}:"));
+        let names = parse::records(&names).map(parse::text);
+        Ok(Vec::from_iter(
+            names.map(|name| name.replacen(&prefix, "", 1)),
+        ))
+    }
+}
