@@ -19,7 +19,7 @@ function wrapStart({ prototype }) {
     if (!record) return start.apply(this, args);
     if (record.selection) narrow(this, record.selection);
     // With no test files, vitest 1 exits here and now. Later ones throw.
-    const onExit = (code) => code && this.state.getFiles().length === 0 && record.end();
+    const onExit = (code) => (code || this.config.passWithNoTests) && this.state.getFiles().length === 0 && record.end();
     process.on('exit', onExit);
     try {
       return await start.apply(this, args);
