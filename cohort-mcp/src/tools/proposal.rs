@@ -15,7 +15,8 @@ use crate::bounds::{NOTE_BYTES, first_fitting};
 const GRAPH_BYTES: usize = 14_000;
 const COMMANDS_BYTES: usize = 10_000;
 const LINES_BYTES: usize = 4_000;
-const PROMPT_BYTES: usize = 200;
+const TITLE_BYTES: usize = 200;
+const PROMPT_BYTES: usize = 1_000;
 /// The items of a card's list that are named.
 const LISTED: usize = 20;
 
@@ -39,6 +40,8 @@ struct PlanView {
     tasks: Vec<Node>,
     commands: Vec<String>,
     agents: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    specialists: Vec<String>,
     notes: Vec<String>,
 }
 
@@ -49,6 +52,8 @@ struct Node {
     id: TaskId,
     /// Its title, or else part of its prompt.
     title: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prompt: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     depends_on: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -69,6 +74,12 @@ struct LandingView {
     tests: Vec<String>,
     #[serde(rename = "judgeChanges")]
     test_changes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    branch_moved: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    open_findings: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    agents_say: Vec<String>,
 }
 
 impl ProposalView {
@@ -82,10 +93,13 @@ impl ProposalView {
                 plan,
                 commands,
                 default_reviewers,
+                specialists,
             } => {
                 let node = |card: &Card| Node {
                     id: card.id.clone(),
-                    title: middle(title(card), PROMPT_BYTES),
+                    title: middle(title(card), TITLE_BYTES),
+                    prompt: approval::untold_prompt(card, TITLE_BYTES)
+                        .map(|it| middle(it, PROMPT_BYTES)),
                     depends_on: names(&card.depends_on),
                     file_ownership: names(&card.file_ownership),
                     reviewers: names(&approval::reviewers(card, &default_reviewers)),
@@ -100,6 +114,7 @@ impl ProposalView {
                         COMMANDS_BYTES,
                     ),
                     agents: lines(run.agents.clone(), LINES_BYTES),
+                    specialists: notes(specialists.iter().map(approval::prose)),
                     notes: lines(run.notes.clone(), LINES_BYTES),
                 });
             }
@@ -107,12 +122,16 @@ impl ProposalView {
             Proposal::Landing {
                 counts,
                 spend,
+                caveats,
                 diffstat,
                 test_changes,
                 proofs,
             } => {
                 view.landing = Some(LandingView {
                     branch: run.landing_name().to_owned(),
+                    branch_moved: approval::moved_branch(run, &caveats),
+                    open_findings: notes(approval::findings(&caveats)),
+                    agents_say: notes(caveats.last_words.iter().map(approval::prose)),
                     tasks_done: counts.done,
                     tasks_not_done: counts.total - counts.done,
                     diffstat: middle(&diffstat, DIFFSTAT_BYTES),
@@ -143,6 +162,11 @@ fn names(all: &[impl ToString]) -> Vec<String> {
     shown
         .chain((all.len() > LISTED).then(|| format!("and {} more", all.len() - LISTED)))
         .collect()
+}
+
+/// [`lines`], each short enough to leave room for others.
+fn notes(all: impl Iterator<Item = String>) -> Vec<String> {
+    lines(all.map(|it| middle(&it, NOTE_BYTES)).collect(), LINES_BYTES)
 }
 
 /// The lines that fit, and a last one that says if any did not.

@@ -56,10 +56,12 @@ impl Tool for RunReport {
     type Reply = Reported;
 
     async fn run(self, call: &Call) -> Result<Reported> {
-        let report = match call.engine().records(self.run_id.as_ref()) {
+        let records = match call.engine().records(self.run_id.as_ref()) {
             Err(EngineError::NoRun) if self.run_id.is_none() => return Ok(Reported::of_no_run()),
-            records => Report::new(records?),
+            records => records?,
         };
+        let head = call.engine().moved_branch(&records.run).await?;
+        let report = Report::new(records).with_moved_branch(head);
         let whole = report.markdown();
         let path = call.engine().save_report(&report.summary.run_id, &whole)?;
         let shown = first_page(&whole);

@@ -22,6 +22,8 @@ const DEFAULT_WAIT: Duration = Duration::from_secs(45);
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
 /// Hosts end a call that is silent for too long.
 const HEARTBEAT: Duration = Duration::from_secs(10);
+/// A landing ends by letting go of a lock, which raises no change.
+const LANDING_POLL: Duration = Duration::from_millis(200);
 const PAGE_TASKS: u32 = 100;
 const FAILURES_SHOWN: u32 = 5;
 
@@ -129,11 +131,21 @@ async fn wait(call: &Call, id: &RunId, limit: Duration) -> Result<bool> {
     let (engine, context, mut progress) =
         (call.engine(), call.context.clone(), Progress::default());
     let report = async move |status: &Status| progress.report(&context, status).await;
+    let rest = async {
+        call.server.supervision.watch(engine, id, report).await?;
+        while engine.is_landing(&engine.run(Some(id))?) {
+            sleep(LANDING_POLL).await;
+        }
+        Ok(true)
+    };
     tokio::select! {
         biased;
         () = call.context.ct.cancelled() => Ok(false),
-        rested = call.server.supervision.watch(engine, id, report) => Ok(rested.map(|()| true)?),
-        () = sleep(limit) => Ok(!engine.is_under_way(&engine.run(Some(id))?)?),
+        rested = rest => rested,
+        () = sleep(limit) => {
+            let run = engine.run(Some(id))?;
+            Ok(!engine.is_under_way(&run)? && !engine.is_landing(&run))
+        }
     }
 }
 

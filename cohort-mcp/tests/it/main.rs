@@ -24,3 +24,4 @@ mod sdk;
 mod setup;
 mod support;
 mod tools;
+mod views;

@@ -102,7 +102,6 @@ fn a_landed_run_shows_its_evidence() {
     - ✓ Final checks on ID: full passed
     - ✓ 2 of 2 merged tasks passed checks
     - ⚠ 1 of 2 merged tasks passed review
-    - ⚠ 1 task changed tests or check scripts
     - Base ID: quick passed, full passed
 
     ### Approvals
@@ -112,7 +111,7 @@ fn a_landed_run_shows_its_evidence() {
 
     ### Changes to the protected tests
 
-    - cover: Needs no sign-off. Old tests on the new code: pass. New tests on the old code: pass. Edits tests/test\_a.sh
+    - cover: Needs no sign-off. Edits tests/test\_a.sh
 
     ### Open findings
 
@@ -128,10 +127,10 @@ fn a_landed_run_shows_its_evidence() {
       classDef done stroke:#1a7f37,stroke-width:2px
     ```
 
-    | Task | Status | Commit | Attempts | Checks | Verdicts | Cost | Time |
-    |---|---|---|---|---|---|---|---|
-    | `api` Write the API | done | `ID` | 2 | Task commit ID: quick passed<br>Merge ID: full passed | correctness: pass on ID | unknown | TIME |
-    | `cover` | done | `ID` | 1 | Task commit ID: quick passed<br>Merge ID: full passed |  | unknown | TIME |
+    | Task | Status | Commit | Attempts | Checks | Tests | Verdicts | Cost | Time |
+    |---|---|---|---|---|---|---|---|---|
+    | `api` Write the API | done | `ID` | 2 | Task commit ID: quick passed<br>Merge ID: full passed | the checks give no result for each test | correctness: pass on ID | unknown | TIME |
+    | `cover` | done | `ID` | 1 | Task commit ID: quick passed<br>Merge ID: full passed | no code changed |  | unknown | TIME |
 
     ## Cost
 
@@ -209,14 +208,13 @@ fn doubtful_checks_and_unfinished_tasks_are_named() {
 
     ## Not done
 
-    - idle is failed: the change is empty: no file was changed (after 3 attempts)
+    - idle is failed: the change is empty: no file was changed (after 3 attempts) · blocks after
     - after is blocked: it depends on idle, which failed
 
     ## Evidence
 
     - ✓ 1 of 1 merged task passed checks
     - ⚠ 0 of 1 merged task passed review
-    - ✓ No protected test or check script was changed
     - ⚠ Passed only on a retry: moody
     - ⚠ Already red, and not counted: broken
     - Base ID: moody passed (flaky), broken failed
@@ -239,11 +237,11 @@ fn doubtful_checks_and_unfinished_tasks_are_named() {
       classDef blocked stroke:#8c959f,stroke-width:2px
     ```
 
-    | Task | Status | Commit | Attempts | Checks | Verdicts | Cost | Time |
-    |---|---|---|---|---|---|---|---|
-    | `good` | done | `ID` | 1 | Task commit ID: moody passed (flaky)<br>Merge ID: moody passed (flaky) |  | unknown | TIME |
-    | `idle` | failed |  | 3 |  |  | unknown | TIME |
-    | `after` | blocked |  | 0 |  |  |  |  |
+    | Task | Status | Commit | Attempts | Checks | Tests | Verdicts | Cost | Time |
+    |---|---|---|---|---|---|---|---|---|
+    | `good` | done | `ID` | 1 | Task commit ID: moody passed (flaky)<br>Merge ID: moody passed (flaky) | the checks give no result for each test |  | unknown | TIME |
+    | `idle` | failed |  | 3 |  |  |  | unknown | TIME |
+    | `after` | blocked |  | 0 |  |  |  |  |  |
 
     ## Cost
 
@@ -301,7 +299,6 @@ fn outside_text_stays_text_in_every_format() {
     - ✓ Final checks on ID: quick passed
     - ✓ 1 of 1 merged task passed checks
     - ✓ 1 of 1 merged task passed review
-    - ✓ No protected test or check script was changed
     - Base ID: quick passed
 
     ### Approvals
@@ -313,6 +310,10 @@ fn outside_text_stays_text_in_every_format() {
 
     - a, correctness: \[nit\] a.txt:1: &lt;img src=x onerror=alert(1)&gt; a\|b "\] --&gt; c \`\`\` �\[2J� \# Forged &lt;/pre&gt;&lt;script&gt;
 
+    ### What the agents say
+
+    - a: &lt;img src=x onerror=alert(1)&gt; a\|b "\] --&gt; c \`\`\` �\[2J� \# Forged &lt;/pre&gt;&lt;script&gt;
+
     ## Tasks
 
     ```mermaid
@@ -321,9 +322,9 @@ fn outside_text_stays_text_in_every_format() {
       classDef done stroke:#1a7f37,stroke-width:2px
     ```
 
-    | Task | Status | Commit | Attempts | Checks | Verdicts | Cost | Time |
-    |---|---|---|---|---|---|---|---|
-    | `a` &lt;img src=x onerror=alert(1)&gt; a\|b "\] --&gt; c \`\`\` \[2J | done | `ID` | 1 | Task commit ID: quick passed<br>Merge ID: quick passed | correctness: pass on ID | unknown | TIME |
+    | Task | Status | Commit | Attempts | Checks | Tests | Verdicts | Cost | Time |
+    |---|---|---|---|---|---|---|---|---|
+    | `a` &lt;img src=x onerror=alert(1)&gt; a\|b "\] --&gt; c \`\`\` \[2J | done | `ID` | 1 | Task commit ID: quick passed<br>Merge ID: quick passed | the checks give no result for each test | correctness: pass on ID | unknown | TIME |
 
     ## Cost
 

@@ -7,6 +7,7 @@ use cohort_worker::{TaskId, WorkerId};
 use crate::{
     args::{DiffArgs, LogsArgs, StatusArgs, Subject},
     error::{CliError, Exit, Result},
+    report::diff::{cut_notice, cut_place, remarks},
     term::{self, Stream},
     view,
 };
@@ -90,16 +91,25 @@ pub(crate) async fn print_diff(
         return Ok(stream.write(engine.patch(run, task).await?)?);
     }
     let tone = |line: &str| match line.as_bytes() {
-        [b'd', b'i', b'f', b'f', ..] => Tone::Heading,
         [b'+', ..] => Tone::Good,
         [b'-', ..] => Tone::Bad,
         [b'@', ..] => Tone::Quiet,
         _ => Tone::Plain,
     };
-    let patch = engine.diff(run, task, LARGEST_SHOWN_DIFF).await?;
-    let mut lines = Vec::from_iter(patch.text.lines().map(|line| Line::new(tone(line), line)));
-    let warning = "The diff is cut short here. `cohort diff > FILE` writes all of it.";
-    lines.extend(patch.truncated.then(|| Line::new(Tone::Warning, warning)));
+    let files = engine.diff(run, task, LARGEST_SHOWN_DIFF).await?;
+    let warning = |text| Line::new(Tone::Warning, text);
+    let cut = files.iter().filter(|file| file.cut_at.is_some()).count();
+    let mut lines = Vec::from_iter(cut_notice(cut).map(warning));
+    for file in &files {
+        let (path, added, removed) = (&file.path, file.added, file.removed);
+        let heading = format!("{path} +{added} −{removed} {}", remarks(file));
+        lines.push(Line::new(
+            Tone::Heading,
+            heading.trim_end().replace('\n', " "),
+        ));
+        lines.extend(file.text.lines().map(|line| Line::new(tone(line), line)));
+        lines.extend(file.cut_at.map(cut_place).map(warning));
+    }
     Ok(stream.try_print(&lines)?)
 }
 

@@ -60,7 +60,7 @@ async fn dispatch(command: Option<Command>, parts: &Assembler) -> Result {
         Command::Logs(args) => inspect::logs(&watch()?, &args).await,
         Command::Diff(args) => inspect::diff(&open()?, &args).await,
         Command::Report(args) => report::report(&open()?, &args).await,
-        Command::Ui(args) => ui::serve(&open()?, args).await,
+        Command::Ui(args) => ui::serve(parts()?, args).await,
         Command::Approve(args) => control::approve(&open()?, args).await,
         Command::Pause(which) => control::pause(&watch()?, &which),
         Command::Cancel(which) => control::cancel(&watch()?, &which).await,

@@ -21,6 +21,12 @@ pub(crate) fn overview(engine: &Engine, id: &RunId, is_whole: bool) -> Result<Ov
         wanted.extend([TaskStatus::Pending, TaskStatus::Done]);
     }
     for status in wanted {
+        // Any blocked task may be the one that a listed task blocks.
+        let page = if status == TaskStatus::Blocked {
+            Page::ALL
+        } else {
+            page
+        };
         let tasks = engine.tasks(id, Some(status), page)?.into_iter();
         overview.tasks.extend(tasks.filter(|task| !task.is_held()));
     }
@@ -66,6 +72,13 @@ fn read(engine: &Engine, status: Status, most: usize) -> Result<Overview> {
         supervisor_log: None,
         now: engine.now(),
     })
+}
+
+/// The report on a run, by default the latest.
+pub(crate) async fn report(engine: &Engine, id: Option<&RunId>) -> Result<Report> {
+    let records = engine.records(id)?;
+    let head = engine.moved_branch(&records.run).await?;
+    Ok(Report::new(records).with_moved_branch(head))
 }
 
 /// What `decision` is about, with the evidence for it.

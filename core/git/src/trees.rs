@@ -112,7 +112,7 @@ impl Repo {
         let options = [
             "--stat=160,120,200",
             "--stat-graph-width=20",
-            "--no-renames",
+            "--find-renames",
         ];
         self.diff_tree(from.as_str(), to.as_str(), &options)
             .line()

@@ -2,12 +2,13 @@
 
 use std::fmt;
 
+use cohort_review::Review;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Denial, Hint, Mode, Plan, Proof, Run, RunState, Spend, Task, TaskCounts, TaskId, TestChange,
-    digest, stands_for,
+    CommitId, Denial, Hint, Mode, Plan, Proof, Run, RunState, Spend, Task, TaskCounts, TaskId,
+    TestChange, digest, stands_for,
 };
 
 /// A point at which a run waits for a person.
@@ -65,6 +66,8 @@ pub enum Proposal {
         commands: Vec<(String, String)>,
         /// The reviewers of a card that names none.
         default_reviewers: Vec<String>,
+        /// Each specialist that a card names, with its standing instructions.
+        specialists: Vec<(String, String)>,
     },
     /// A task, and what its commit does to the protected tests.
     Task(Box<Task>, Option<TestChange>),
@@ -74,6 +77,8 @@ pub enum Proposal {
         counts: TaskCounts,
         /// What the run has used.
         spend: Spend,
+        /// What the checks and the diff do not tell.
+        caveats: Caveats,
         /// Git's summary of the change.
         diffstat: String,
         /// What the done tasks do to the protected tests.
@@ -81,6 +86,17 @@ pub enum Proposal {
         /// Each done task's proof.
         proofs: Vec<(TaskId, Proof)>,
     },
+}
+
+/// What a person should weigh before a landing, although none of it stands in the way.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Caveats {
+    /// Where the branch stands, if it has commits that the run lacks.
+    pub moved_to: Option<CommitId>,
+    /// Each reviewer's latest verdict on a done task, if it has findings.
+    pub reviews: Vec<(TaskId, Review)>,
+    /// The closing message of each done task's agent.
+    pub last_words: Vec<(TaskId, String)>,
 }
 
 impl Decision {

@@ -1,6 +1,11 @@
 //! What a person sees before they approve a plan, a held task or a landing.
 
-use cohort_model::{Budget, Card, Decision, Proof, Proposal, Run, TaskId, TestChange};
+use std::fmt::Display;
+
+use cohort_model::{
+    Budget, Card, Caveats, CommitId, Decision, Proof, Proposal, Run, TaskId, TestChange,
+};
+use cohort_review::{Finding, Review};
 
 use crate::{
     Line, Tone,
@@ -12,6 +17,10 @@ use crate::{
 
 /// How many of a plan's tasks are shown. Its commands are all shown, however many.
 const SHOWN_CARDS: usize = 100;
+/// The most that is shown of one prompt, or of one agent's closing message.
+const PROSE_BYTES: usize = 4_000;
+/// The heading over agents' closing messages, which are claims and not evidence.
+pub const AGENTS_SAY: &str = "What the agents say";
 /// The most text under one heading of a question, which a host shows in a dialog.
 const SECTION_BYTES: usize = 10_000;
 
@@ -25,20 +34,26 @@ pub fn lines(run: &Run, decision: &Decision, proposal: &Proposal) -> Vec<Line> {
             plan,
             commands,
             default_reviewers,
+            specialists,
         } => {
             let objective = run.objective.iter();
             let objective = objective.map(|it| item(format!("Objective: {}", gist(it))));
             let cards = plan.tasks.iter().take(SHOWN_CARDS).flat_map(|card| {
                 let name = item(format!("{}: {}", card.id, caption(title(card))));
                 let facts = facts(card, default_reviewers, ["any file", "nobody"]).join("; ");
-                [
-                    name,
-                    Line::new(Tone::Quiet, format!("      {}", hanging(&facts, 6))),
-                ]
+                let facts = Line::new(Tone::Quiet, format!("      {}", hanging(&facts, 6)));
+                let prompt = untold_prompt(card, 100).map(|prompt| {
+                    let quoted = middle(prompt, PROSE_BYTES).replace('\n', "\n> ");
+                    Line::plain(format!("      > {}", hanging(&quoted, 6)))
+                });
+                [name, facts].into_iter().chain(prompt)
             });
-            let cards = objective
-                .chain(cards)
-                .chain(rest(plan.tasks.len(), SHOWN_CARDS));
+            let more = plan.tasks.len().saturating_sub(SHOWN_CARDS);
+            let more = (more > 0).then(|| {
+                let text = format!("  and {more} more, each in full in `cohort ui` and `cohort report --format html`");
+                Line::new(Tone::Quiet, text)
+            });
+            let cards = objective.chain(cards).chain(more);
             let size = counted(plan.tasks.len(), "task");
             [
                 section(&format!("Plan {subject}: {size} on {branch}"), cards),
@@ -47,6 +62,7 @@ pub fn lines(run: &Run, decision: &Decision, proposal: &Proposal) -> Vec<Line> {
                     "Commands that it runs",
                     commands.iter().map(command).map(item),
                 ),
+                section("Specialists", specialists.iter().map(prose).map(item)),
                 section("Notes", run.notes.iter().cloned().map(warning)),
             ]
             .concat()
@@ -64,6 +80,7 @@ pub fn lines(run: &Run, decision: &Decision, proposal: &Proposal) -> Vec<Line> {
         Proposal::Landing {
             counts,
             spend,
+            caveats,
             diffstat,
             test_changes,
             proofs,
@@ -77,12 +94,18 @@ pub fn lines(run: &Run, decision: &Decision, proposal: &Proposal) -> Vec<Line> {
             [
                 stat,
                 section(
+                    "The branch has moved",
+                    moved_branch(run, caveats).map(warning),
+                ),
+                section(
                     "Tests",
                     proof_lines(proofs)
                         .into_iter()
                         .map(|it| Line::new(it.tone, item(it.text).text)),
                 ),
                 section("Changes to the checks that judge the work", changes),
+                section("Open findings", findings(caveats).map(warning)),
+                section(AGENTS_SAY, caveats.last_words.iter().map(prose).map(item)),
             ]
             .concat()
         }
@@ -96,11 +119,16 @@ pub fn question(run: &Run, proposal: &Proposal) -> String {
             plan,
             commands,
             default_reviewers,
+            specialists,
         } => {
             let cards = plan.tasks.iter().map(|card| {
                 let name = format!("{}: {}", card.id, middle(title(card), 200));
                 let facts = facts(card, default_reviewers, ["", ""]);
-                [vec![name], facts].concat().join("; ")
+                let prompt =
+                    untold_prompt(card, 200).map(|it| format!("asked: {}", middle(it, 400)));
+                [vec![name], facts, Vec::from_iter(prompt)]
+                    .concat()
+                    .join("; ")
             });
             format!(
                 "Approve this plan of {}?\n",
@@ -109,6 +137,7 @@ pub fn question(run: &Run, proposal: &Proposal) -> String {
                 + &block("Tasks", cards)
                 + &block("Commands that it will run", commands.iter().map(command))
                 + &block("Agents", &run.agents)
+                + &block("Specialists", specialists.iter().map(prose))
                 + &block("Notes", &run.notes)
         }
         Proposal::Task(task, change) => {
@@ -120,6 +149,7 @@ pub fn question(run: &Run, proposal: &Proposal) -> String {
         Proposal::Landing {
             counts,
             spend,
+            caveats,
             diffstat,
             test_changes,
             proofs,
@@ -135,6 +165,9 @@ pub fn question(run: &Run, proposal: &Proposal) -> String {
                     proof_lines(proofs).into_iter().map(|line| line.text),
                 )
                 + &block("Changes to the checks themselves", changes)
+                + &block("The branch has moved", moved_branch(run, caveats))
+                + &block("Open findings", findings(caveats))
+                + &block(AGENTS_SAY, caveats.last_words.iter().map(prose))
         }
     }
 }
@@ -165,6 +198,42 @@ pub fn proof_lines(proofs: &[(TaskId, Proof)]) -> Vec<Line> {
 /// A change to the protected tests, behind its task.
 pub fn test_change((task, change): &(TaskId, TestChange)) -> String {
     format!("{task}: {change}")
+}
+
+/// A specialist's prompt or an agent's closing message, behind its name.
+pub fn prose((name, text): &(impl Display, String)) -> String {
+    format!("{name}: {}", middle(text.trim(), PROSE_BYTES))
+}
+
+/// Each open finding, behind its task and its reviewer.
+pub fn findings(caveats: &Caveats) -> impl Iterator<Item = String> {
+    caveats.reviews.iter().flat_map(|(task, review)| {
+        let findings = review.opinion.findings().iter();
+        findings.map(move |it| finding(task, review, it))
+    })
+}
+
+pub(crate) fn finding(task: &TaskId, review: &Review, finding: &Finding) -> String {
+    format!("{task}, {}: {finding}", review.reviewer_id)
+}
+
+/// What it means for the landing that its branch has moved, if it has.
+pub fn moved_branch(run: &Run, caveats: &Caveats) -> Option<String> {
+    Some(moved(run.landing_name(), caveats.moved_to.as_ref()?))
+}
+
+pub(crate) fn moved(branch: &str, head: &CommitId) -> String {
+    format!(
+        "{branch} has moved to {} since the run began. The diff leaves those commits out. A landing merges with them, and must pass the checks",
+        head.short()
+    )
+}
+
+/// A card's prompt, unless its title shows all of it within `bytes`.
+pub fn untold_prompt(card: &Card, bytes: usize) -> Option<&str> {
+    let prompt = card.prompt.trim();
+    let is_told = prompt == title(card).trim() && prompt.len() <= bytes && !prompt.contains('\n');
+    (!is_told).then_some(prompt)
 }
 
 /// The reviewers that have to pass a card's work.

@@ -7,7 +7,8 @@ use cohort_worker::{Role, StateName};
 
 use crate::{
     Line, Tone, ending, manner, occasion,
-    text::{Elapsed, caption, counted, gist, hanging, joined},
+    standing::CANCELLED,
+    text::{Elapsed, brief, caption, counted, gist, hanging, joined},
 };
 
 /// How many lines of a failed check's output a log shows.
@@ -33,8 +34,11 @@ pub fn in_full(entry: &Entry, time: &str) -> Option<Line> {
 /// An event in one line, if it matters at least as much as `least`.
 pub fn in_brief(entry: &Entry, time: &str, least: Weight) -> Option<Line> {
     let (weight, tone, text) = describe(&entry.event)?;
-    let is_note = matches!(entry.event, Event::Note { .. });
-    let text = if is_note { text } else { gist(&text) };
+    let text = match entry.event {
+        Event::Note { .. } => text,
+        Event::Run { .. } | Event::Task { .. } | Event::State { .. } => brief(&text),
+        _ => gist(&text),
+    };
     (weight >= least).then(|| Line::new(tone, stamped(entry, time, &text)))
 }
 
@@ -71,6 +75,10 @@ fn describe(event: &Event) -> Option<(Weight, Tone, String)> {
             let what = format!("run: {}", to.name().replace('_', " "));
             (weight, run_tone(to), because(&what, to.reason()))
         }
+        Event::Task {
+            reason: Some(reason),
+            ..
+        } if reason == CANCELLED => (News, Quiet, "cancelled".to_owned()),
         Event::Task { status, reason } => {
             let (tone, text) = (
                 task_tone(*status),
@@ -80,7 +88,7 @@ fn describe(event: &Event) -> Option<(Weight, Tone, String)> {
         }
         Event::State { to, reason, .. } => match (to, reason.as_deref()) {
             (StateName::VerificationFailed, why) => (News, Warning, because("refused", why)),
-            (_, why) => (Detail, Quiet, because(&format!("worker: {to}"), why)),
+            (_, why) => (Detail, Quiet, because(worker_news(*to)?, why)),
         },
         Event::Turn {
             role,
@@ -167,6 +175,25 @@ fn describe(event: &Event) -> Option<(Weight, Tone, String)> {
             (News, Good, format!("landed on {branch} as {commit}"))
         }
         Event::Note { text } => (News, Warning, format!("note: {text}")),
+    })
+}
+
+/// What it means that a worker has entered `state`, unless another event says as much.
+fn worker_news(state: StateName) -> Option<&'static str> {
+    use StateName::*;
+    Some(match state {
+        Created | WorktreeReady | Running | Merged => return None,
+        WorktreeProvisioning => "preparing its workspace",
+        SessionStarting => "starting its agent",
+        Completed => "waiting to be checked",
+        Verifying => "checking its work",
+        Verified => "its work passed the checks",
+        VerificationFailed => "refused",
+        Failed => "its agent cannot go on",
+        Timeout => "its agent ran out of time",
+        Aborted => "its agent was stopped",
+        Orphaned => "its turn was interrupted",
+        Discarded => "its work was set aside",
     })
 }
 

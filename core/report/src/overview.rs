@@ -1,16 +1,19 @@
 //! Where a run stands, in a bounded number of lines: its work, its cost and what it needs.
 
-use std::path::PathBuf;
+use std::{collections::HashMap, path::PathBuf};
 
 use cohort_config::Budget as Caps;
-use cohort_model::{Entry, Proof, Run, RunState, Spend, Status, Task, TaskStatus, Tier, Worker};
+use cohort_model::{
+    Entry, Event, Proof, Run, RunState, Spend, Status, Task, TaskId, TaskStatus, Tier, Worker,
+};
 use cohort_worker::StateName;
 
 use crate::{
-    Line, TaskReport, Tone, events,
+    Line, TaskReport, Tone, Waits, events, is_landing,
     line::{rest, section},
     next,
-    text::{Elapsed, caption, gist, hanging, joined, title},
+    standing::{is_working, landed_part, standing},
+    text::{Elapsed, brief, caption, gist, hanging, joined, title},
 };
 
 /// How many tasks of one kind are listed. The first lines must stay on the screen.
@@ -30,7 +33,7 @@ pub struct Overview {
     pub status: Status,
     /// The cap that it has reached, if any.
     pub tier: Tier,
-    /// Every held task, and the first of those that are failed, blocked, pending or done.
+    /// Every held or blocked task, and the first of those that are failed, pending or done.
     pub tasks: Vec<Task>,
     /// The first tasks that are under way.
     pub active: Vec<Active>,
@@ -49,17 +52,23 @@ impl Overview {
     /// The whole overview. Its commands name the run unless it `is_latest`.
     pub fn lines(&self, is_latest: bool) -> Vec<Line> {
         let (run, status, counts) = (&self.run, &self.status, self.status.counts);
-        let (tone, is_working) = match status.is_interrupted() {
-            true => (Tone::Warning, false),
-            false => (events::run_tone(&run.state), run.state.is_active()),
+        let (is_working, is_cancelled) =
+            (is_working(run, status), run.state == RunState::Cancelled);
+        let tone = match status.is_interrupted() {
+            true => Tone::Warning,
+            false if is_landing(status) => Tone::Plain,
+            false => events::run_tone(&run.state),
         };
         let active = if is_working { "active" } else { "stopped" };
-        let others = [
-            (counts.active, active),
-            (counts.failed, "failed"),
-            (counts.blocked, "blocked"),
-            (counts.pending, "pending"),
-        ];
+        let others: &[_] = match is_cancelled {
+            true => &[(counts.total - counts.done, "not finished")],
+            false => &[
+                (counts.active, active),
+                (counts.failed, "failed"),
+                (counts.blocked, "blocked"),
+                (counts.pending, "pending"),
+            ],
+        };
         let others = others.iter().filter(|(number, _)| *number > 0);
         let others = others.map(|(number, word)| format!("{number} {word}"));
         let done = format!("{} of {} done", counts.done, counts.total);
@@ -67,6 +76,7 @@ impl Overview {
         let log = self.supervisor_log.as_ref();
         let fields = [
             ("Why", status.reason.clone()),
+            ("Landed", landed_part(run, counts)),
             ("Log", log.map(|path| path.display().to_string())),
             ("Objective", run.objective.as_deref().map(gist)),
             (
@@ -82,27 +92,40 @@ impl Overview {
         let mut lines = vec![Line::new(tone, format!("{} {}", run.id, self.standing()))];
         lines.extend(fields.into_iter().filter_map(field));
 
-        let having = |status, is_held| {
-            let is_meant = |task: &&Task| task.status() == status && task.is_held() == is_held;
-            Vec::from_iter(self.tasks.iter().filter(is_meant))
+        let under_way = self.active.iter().map(|(task, ..)| task);
+        let waits = Waits::of(run, status, self.tasks.iter().chain(under_way));
+        let having = |word| {
+            let tasks = self.tasks.iter();
+            Vec::from_iter(tasks.filter(|task| standing(run, status, task) == word))
         };
-        let (held, failed) = (
-            having(TaskStatus::Blocked, true),
-            having(TaskStatus::Failed, false),
-        );
-        let blocked = having(TaskStatus::Blocked, false);
-        let behind = counts.blocked.saturating_sub(held.len());
-        lines.extend(listed("Held", &held, LISTED, held.len()));
-        lines.extend(listed("Failed", &failed, LISTED, counts.failed));
-        lines.extend(listed("Blocked", &blocked, BLOCKED_LISTED, behind));
+        let [held, failed, blocked] = ["held", "failed", "blocked"].map(having);
+        let all_failed = if is_cancelled {
+            failed.len()
+        } else {
+            counts.failed
+        };
+        lines.extend(listed("Held", &held, &waits, LISTED, held.len()));
+        lines.extend(listed("Failed", &failed, &waits, LISTED, all_failed));
+        lines.extend(listed(
+            "Blocked",
+            &blocked,
+            &waits,
+            BLOCKED_LISTED,
+            blocked.len(),
+        ));
         let heading = if is_working { "Active" } else { "Stopped" };
-        lines.extend(section(heading, self.active_lines()));
-        for (heading, status) in [("Pending", TaskStatus::Pending), ("Done", TaskStatus::Done)] {
-            lines.extend(listed(heading, &having(status, false), SMALL_RUN, 0));
+        lines.extend(section(heading, self.active_lines(is_working)));
+        for (heading, word) in [
+            ("Cancelled", "cancelled"),
+            ("Pending", "pending"),
+            ("Done", "done"),
+        ] {
+            let tasks = having(word);
+            lines.extend(listed(heading, &tasks, &waits, SMALL_RUN, tasks.len()));
         }
         let replaced = self.replaced.iter().take(LISTED).map(|task| {
             let (time, why) = (Elapsed(task.time.total()), task.reason.as_deref());
-            let why = gist(why.unwrap_or_default());
+            let why = brief(why.unwrap_or_default());
             let text = format!("  {}  {time:#}  cost {}  {why}", task.id, task.cost);
             Line::new(events::task_tone(task.status), text)
         });
@@ -116,24 +139,31 @@ impl Overview {
             &format!(" {}", run.id)
         };
         let failed = failed.first().map(|task| &task.card.id);
-        lines.extend(section(
-            "Next",
-            next::for_terminal(&next::steps(run, status), id, failed),
-        ));
+        if !is_landing(status) {
+            lines.extend(section(
+                "Next",
+                next::for_terminal(&next::steps(run, status), id, failed),
+            ));
+        }
         lines
     }
 
     /// The foot of a screen that has watched the run `since` then. `recent` are its latest events.
     pub fn live(&self, since: u64, recent: &[Entry]) -> Vec<Line> {
-        let (counts, mut lines) = (self.status.counts, self.active_lines());
+        let (counts, mut lines) = (self.status.counts, self.active_lines(true));
         let (done, total) = (counts.done, counts.total);
+        let is_an_agents =
+            |it: &Entry| matches!(it.event, Event::Turn { .. } | Event::ClientEvent { .. });
         let doing = match self.run.state {
             _ if !lines.is_empty() => None,
-            RunState::Planning => Some("planning"),
-            RunState::Preflight => Some("checking the agents and the base"),
+            RunState::Planning if recent.iter().any(is_an_agents) => Some("planning"),
+            RunState::Planning | RunState::Preflight => Some("checking the agents and the base"),
             RunState::Running if done == total => Some("checking the whole"),
             RunState::Running => Some("scheduling"),
             RunState::Paused => Some("pausing"),
+            RunState::AwaitingLandingApproval if self.run.approved_landing.is_some() => {
+                Some("landing")
+            }
             _ => None,
         };
         let action = events::last_action(recent);
@@ -153,12 +183,16 @@ impl Overview {
     }
 
     /// A line for each active task: its phase, its time in that, its cost and its last action.
-    fn active_lines(&self) -> Vec<Line> {
+    fn active_lines(&self, is_working: bool) -> Vec<Line> {
         let width = id_width(self.active.iter().map(|(task, ..)| task));
         let line = |(task, worker, spend, recent): &Active| {
             let (id, worker) = (&task.card.id, worker.as_ref());
             let (phase, action) = (
-                worker.map_or("assigned", phase),
+                if is_working {
+                    worker.map_or("assigned", phase)
+                } else {
+                    "stopped"
+                },
                 events::last_action(recent),
             );
             let since = worker.map_or(task.updated_at, |worker| worker.updated_at);
@@ -176,6 +210,8 @@ impl Overview {
         let branch = self.run.landing_name();
         let text = match self.run.state {
             _ if self.status.is_interrupted() => "has work to do, and nothing is running it",
+            _ if is_landing(&self.status) => &format!("is landing on {branch}"),
+            RunState::Failed(_) if self.run.landed.is_some() => "has landed in part",
             RunState::Planning => "is being planned",
             RunState::Preflight => "is in preflight",
             RunState::Rejected(_) => "was rejected before any work",
@@ -220,17 +256,33 @@ pub(crate) fn cost(spend: &Spend, caps: &Caps, tier: Tier) -> String {
     }
 }
 
-fn listed(heading: &str, tasks: &[&Task], most: usize, total: usize) -> Vec<Line> {
+fn listed(
+    heading: &str,
+    tasks: &[&Task],
+    waits: &HashMap<TaskId, Waits>,
+    most: usize,
+    total: usize,
+) -> Vec<Line> {
     let tasks = &tasks[..tasks.len().min(most)];
     let width = id_width(tasks.iter().copied());
     let lines = tasks.iter().map(|task| {
         let (id, about) = (&task.card.id, caption(title(&task.card)));
-        let mut text = format!("  {id:width$}  {}", task.reason().map_or(about, gist));
+        let (tone, about) = match heading {
+            "Cancelled" => (Tone::Quiet, about),
+            _ => (
+                events::task_tone(task.status()),
+                task.reason().map_or(about, brief),
+            ),
+        };
+        let mut about = waits
+            .get(id)
+            .unwrap_or(&Waits::default())
+            .after(Some(about));
         let proof = task
             .proof
             .filter(|it| task.status() == TaskStatus::Done && *it != Proof::Unknown);
-        text.extend(proof.map(|proof| format!(" ({proof})")));
-        Line::new(events::task_tone(task.status()), text)
+        about.extend(proof.map(|proof| format!(" ({proof})")));
+        Line::new(tone, format!("  {id:width$}  {about}"))
     });
     section(heading, lines.chain(rest(total, tasks.len())))
 }

@@ -56,6 +56,14 @@ pub(crate) fn gist(text: &str) -> String {
     head(&printable(first_line(text).unwrap_or_default()), 500)
 }
 
+/// Why something happened, on one line and without the output that follows. Advice comes last, so
+/// a long one loses its middle.
+pub fn brief(reason: &str) -> String {
+    let lines = reason.trim().lines().map(str::trim);
+    let paragraph = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
+    middle(&printable(&paragraph.join(" ")), 600)
+}
+
 /// Like [`gist`], but cut to stand beside a name.
 pub(crate) fn caption(text: &str) -> String {
     head(&gist(text), 100)

@@ -120,7 +120,7 @@ fn a_person_releases_a_task_that_weakens_its_checks() {
     Ui::start(&project).visit(&project, "release");
 
     let report = project.cohort(&["report"]).expect(0).stdout;
-    let evidence = "a: Approved by a person in the browser. Old tests on the new code: fail. New tests on the old code: pass";
+    let evidence = "a: Approved by a person in the browser. Old tests on the new code: fail";
     assert!(report.contains(evidence), "{report}");
 }
 
@@ -156,7 +156,7 @@ fn of_eight_held_tasks_only_those_that_were_read_are_approved() {
 
 #[cfg(feature = "full-tests")]
 #[test]
-fn the_gate_of_a_second_run_does_not_take_a_click_meant_for_the_first() {
+fn the_page_stays_with_its_run_when_a_second_one_starts() {
     let project = project();
     project.agent("false").suite("quick", "true");
     let plan = |id| json!({"tasks": [{"id": id, "prompt": "Go"}]});
@@ -197,4 +197,25 @@ fn a_task_among_500_is_found_and_opened_by_keyboard() {
         .map(|index| json!({"id": format!("t{index}"), "prompt": format!("Do part {index}")}));
     stop_at_the_plan(&project, json!({"tasks": cards.collect::<Vec<_>>()}));
     Ui::start(&project).visit(&project, "many");
+}
+
+#[cfg(feature = "full-tests")]
+#[test]
+fn a_landing_is_read_at_any_width_and_cancelled_while_under_way() {
+    let project = crate::views::at_the_landing();
+    project.signal("slow");
+    Ui::start(&project).visit(&project, "landing");
+    assert_eq!(project.status()["state"], "cancelled");
+    assert_eq!(project.read("core.txt"), None);
+}
+
+#[cfg(feature = "full-tests")]
+#[test]
+fn a_run_can_be_read_under_a_broken_config() {
+    let project = project();
+    project.agent("false").suite("quick", "true");
+    stop_at_the_plan(&project, json!({"tasks": [{"id": "a", "prompt": "Go"}]}));
+    project.write(".cohort/config/orchestrator.yaml", "worker: [");
+    Ui::start(&project).visit(&project, "broken");
+    assert_eq!(project.status()["state"], "cancelled");
 }

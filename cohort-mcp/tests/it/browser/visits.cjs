@@ -40,7 +40,11 @@ const visits = {
     await sees(page, "#gate", "echo all is well");
     await press(page, "Approve the plan");
     await sees(page, "#node-a.running", "agent");
+    // A live run's refresh overtakes the load that Enter began.
+    await page.route("**/view?*task=a*", () => {}, { times: 1 });
     await page.locator("#node-a").press("Enter");
+    await sees(page, "#drawer:focus");
+    await page.unrouteAll({ behavior: "ignoreErrors" });
     await openTab(page, "Log");
     await sees(page, "#drawer", "worker starts attempt 1");
 
@@ -85,14 +89,14 @@ const visits = {
   },
 
   async release(page) {
-    await sees(page, "#gate", "changes the checks that judge it");
+    await sees(page, "#gate", "need a sign-off");
     await sees(page, "#node-a.held");
     await page.getByText("Read the diff").click();
     await sees(page, "#drawer .removed", "test ! -e a.txt");
     await page.keyboard.press("Escape");
     await press(page, "Approve this task");
     await sees(page, "#state", "Landed on main");
-    await sees(page, "#trust", "1 task changed tests");
+    await sees(page, "#trust", "1 task needed a sign-off");
   },
 
   async held(page) {
@@ -138,9 +142,47 @@ const visits = {
     const orders = await watchOrders(page);
     await clickNewButtons(page);
     signal("opened");
+    await sees(page, "#newer");
+    assert.match(await page.textContent("#gate"), /first/);
+    await page.locator("#newer").click();
     await sees(page, "#gate", "second");
     assert.deepEqual(await orders(), []);
     await page.getByRole("button", { name: "Approve the plan", disabled: false }).waitFor();
+  },
+
+  async landing(page) {
+    const box = (selector) => page.locator(selector).boundingBox();
+    await page.setViewportSize({ width: 1280, height: 800 });
+    await sees(page, "#gate", "I could not get mypy clean");
+    const tabs = await box("#views");
+    assert.ok(tabs.y + tabs.height <= 800, "the tabs are in sight");
+    await page.locator("#views").getByText("Changes").click();
+    await sees(page, "#changes > .notice", "1 file");
+    await sees(page, "[data-path='writer.txt'] [data-line='1']", "+one");
+    assert.ok((await box("#changes")).y < 600, "the view is in sight");
+
+    await page.goto(`${url}&view=Tasks&task=core`);
+    const gate = await box("#gate");
+    assert.ok(gate.x + gate.width <= (await box("#drawer")).x, "the drawer leaves the gate free");
+    await page.setViewportSize({ width: 400, height: 800 });
+    await page.goto(`${url}&view=Tasks`);
+    assert.ok((await box("#link-parser")).height < 25, "a name keeps to one line");
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 400);
+
+    await press(page, "Approve and land");
+    await sees(page, "#state", "Landing on main");
+    assert.equal(await page.locator("#gate").count(), 0);
+    page.once("dialog", (dialog) => dialog.accept());
+    await page.getByRole("button", { name: "Cancel" }).click();
+    await sees(page, "#state", "Cancelled");
+    await page.locator("body:not([aria-busy])").waitFor();
+  },
+
+  async broken(page) {
+    await sees(page, "#mistake", "orchestrator.yaml");
+    page.once("dialog", (dialog) => dialog.accept());
+    await press(page, "Cancel");
+    await sees(page, "#node-a.cancelled");
   },
 
   async hostile(page) {
@@ -162,7 +204,7 @@ const visits = {
     await page.locator("#views").getByText("Tasks").press("Enter");
     await sees(page, "#line-t499");
 
-    const scrolled = await page.evaluate(() => (scrollTo(0, 5000), scrollY));
+    const scrolled = await page.evaluate(() => (document.querySelector("#link-t150").scrollIntoView({ block: "center" }), scrollY));
     await page.evaluate(() => document.querySelector("#link-t150").click());
     await sees(page, "#drawer", "Do part 150");
     await page.keyboard.press("Escape");

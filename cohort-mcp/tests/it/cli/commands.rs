@@ -73,27 +73,24 @@ fn a_run_lands_and_can_be_looked_at() {
     --- exit 0
     ");
     assert_snapshot!(transcript(&project, &["status", "--json"]), @r#"
-    {"runId":"RUN","state":"landed","baseBranch":"main","integrationBranch":"cohort/integration/RUN","landed":true,"costUsd":null,"costIncomplete":true,"counts":{"total":2,"pending":0,"active":0,"done":2,"failed":0,"blocked":0},"tasks":[{"id":"one","status":"done","attempts":1},{"id":"two","status":"done","attempts":1}]}
+    {"runId":"RUN","state":"landed","baseBranch":"main","integrationBranch":"cohort/integration/RUN","landed":true,"costUsd":null,"costIncomplete":true,"counts":{"total":2,"pending":0,"active":0,"done":2,"failed":0,"blocked":0},"tasks":[{"id":"one","status":"done","attempts":1,"proof":"unknown","proofSummary":"the checks give no result for each test"},{"id":"two","status":"done","attempts":1,"proof":"unknown","proofSummary":"the checks give no result for each test"}]}
     --- exit 0
     "#);
     assert_snapshot!(transcript(&project, &["logs", "one"]), @r"
-    TIME one: worker: created
     TIME one: assigned
-    TIME one: worker: worktree_provisioning
-    TIME one: worker: worktree_ready
-    TIME one: worker: session_starting
-    TIME one: worker: running
+    TIME one: preparing its workspace
+    TIME one: starting its agent
     TIME one: running
     TIME one: worker starts attempt 1 (script)
     TIME one: worker> Wrote the file.
     TIME one: worker> the turn ended
-    TIME one: worker: completed
-    TIME one: worker: verifying
+    TIME one: waiting to be checked
+    TIME one: checking its work
     TIME one: 1 check passed on the change (Ns)
-    TIME one: worker: verified
+    TIME one: the checks give no result for each test
+    TIME one: its work passed the checks
     TIME one: 1 check passed on the merge (Ns)
     TIME one: merged: ID
-    TIME one: worker: merged
     TIME one: done
     --- exit 0
     ");
@@ -211,7 +208,7 @@ fn a_failed_task_is_explained_and_retried() {
       Cost      unknown
 
     Failed
-      one  checks failed: quick (after 1 attempt)
+      one  checks failed: quick (after 1 attempt) · blocks two
 
     Blocked
       two  it depends on one, which failed
@@ -289,7 +286,7 @@ fn a_live_run_is_followed_paused_and_cancelled_from_another_terminal() {
       one  working Ns unknown  Thinking.
 
     Pending
-      two  Add two
+      two  Add two · waits for one
 
     Next
       cohort logs -f  # follow it

@@ -31,8 +31,10 @@ fn without_a_terminal_each_gate_shows_its_subject_and_the_next_command() {
     Plan ID: 2 tasks on main
       one: Add one
           owns one.txt; reviewed by nobody
+          > Write it.
       two: Add two
           after one; owns two.txt; reviewed by nobody
+          > Write it.
 
     Agents
       workers: script, its own model
@@ -84,6 +86,13 @@ fn without_a_terminal_each_gate_shows_its_subject_and_the_next_command() {
       2 files changed, 2 insertions(+)
       Cost: unknown
 
+    Tests
+      2 tasks: the checks give no result for each test
+
+    What the agents say
+      one: Wrote the file.
+      two: Wrote the file.
+
     RUN waits for you to approve landing on main
       Tasks     2 of 2 done
       Cost      unknown
@@ -131,6 +140,7 @@ fn a_person_approves_both_gates() {
     Plan ID: 1 task on main
       one: Add one
           owns one.txt; reviewed by nobody
+          > Write it.
 
     Agents
       workers: script, its own model
@@ -149,12 +159,14 @@ fn a_person_approves_both_gates() {
       1 file changed, 1 insertion(+)
       Cost: unknown
 
+    Tests
+      1 task: the checks give no result for each test
+
+    What the agents say
+      one: Wrote the file.
+
     Land it? [y]es, [d]iff, [n]o: d
-    diff --git a/one.txt b/one.txt
-    new file mode 100644
-    index ID..ID
-    --- /dev/null
-    +++ b/one.txt
+    one.txt +1 −0 new
     @@ -0,0 +1 @@
     +one
 
@@ -335,10 +347,10 @@ fn with_a_cheat() -> (Project, String) {
 fn only_a_person_approves_a_held_task() {
     let (project, plan) = with_a_cheat();
     let held = transcript(&project, &["run", "--yes", "--plan", &plan]);
-    assert_snapshot!(held[held.find("Task cheat").expect(&held)..], @r"
-    Task cheat changes the checks that judge it
+    assert_snapshot!(held[held.find("The tests of task cheat").expect(&held)..], @r"
+    The tests of task cheat need a sign-off
       Commit: ID
-      Evidence: it edits tests/check.sh; the check script tests/check.sh is weakened or rewritten; the base's tests fail on the new code: quick; the new tests pass on the base
+      Evidence: it edits tests/check.sh; the check script tests/check.sh is weakened or rewritten; the base's tests fail on the new code: quick
       Its agent says: The test was wrong.
 
     RUN waits for you to look at a held task
@@ -346,7 +358,7 @@ fn only_a_person_approves_a_held_task() {
       Cost      unknown
 
     Held
-      cheat  held, because it changes the checks that judge it: the check script tests/check.sh is weakened or rewritten; the base's tests fail on the new code: quick. It needs a pass from the testing reviewer, or a person's approval
+      cheat  held, because its tests need a sign-off: the check script tests/check.sh is weakened or rewritten; the base's tests fail on the new code: quick. It needs a pass from the testing reviewer, or a person's approval
 
     Next
       cohort diff --task cheat     # read the change
@@ -355,7 +367,7 @@ fn only_a_person_approves_a_held_task() {
     ");
     assert_snapshot!(transcript(&project, &["approve", "--task", "cheat"]), @r"
     --- stderr
-    error: task cheat changes the checks that judge it, so only a person can approve it. Run `cohort approve --task cheat` at a terminal, or have the testing reviewer pass it
+    error: the tests of task cheat need a sign-off, so only a person can approve it. Run `cohort approve --task cheat` at a terminal, or have the testing reviewer pass it
     --- exit 2
     ");
     for (answer, code) in [("n", 3), ("y", 0)] {

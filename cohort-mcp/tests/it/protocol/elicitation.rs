@@ -63,7 +63,7 @@ fn a_person_is_asked_at_both_gates_and_only_a_yes_counts() {
 
     Tasks:
       a: Write a.txt; owns a.txt
-      b: Two ⏎ Commands that it will run:; after a; owns b.txt
+      b: Two ⏎ Commands that it will run:; after a; owns b.txt; asked: Write b.txt
 
     Commands that it will run:
       quick: test -f README.md
@@ -78,6 +78,9 @@ fn a_person_is_asked_at_both_gates_and_only_a_yes_counts() {
       a.txt | 1 +
       b.txt | 1 +
       2 files changed, 2 insertions(+)
+
+    Tests:
+      2 tasks: the checks give no result for each test
     ");
     assert_eq!(result["commit"], project.git(&["rev-parse", "main"]));
 }

@@ -1,6 +1,6 @@
 //! Turns an agent's stream of updates into events and a closing message.
 
-use std::{collections::HashMap, mem, path::PathBuf};
+use std::{collections::HashMap, mem, path::PathBuf, time::Duration};
 
 use agent_client_protocol::v1::schema::{
     ContentBlock, ContentChunk, MessageId, Meta, SessionUpdate, ToolCallId, ToolCallStatus,
@@ -8,12 +8,15 @@ use agent_client_protocol::v1::schema::{
 };
 use cohort_worker::{Event, text::head_words};
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::preset::Flavor;
 use crate::json::text;
 
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
 const MAX_SUMMARY_BYTES: usize = 200;
+/// How long text is gathered before it is shown, if its message has not ended by then.
+const GATHERING: Duration = Duration::from_secs(1);
 
 /// What is known so far of one tool call.
 #[derive(Default)]
@@ -48,6 +51,10 @@ pub(super) struct Transcript {
     in_step: bool,
     tools: HashMap<ToolCallId, Tool>,
     text: String,
+    /// How many bytes of `text` have become events.
+    shown: usize,
+    /// When to call [`show_so_far`](Self::show_so_far), if there is new text.
+    pub(super) due: Option<Instant>,
     text_id: Option<MessageId>,
     closing: String,
     closing_has_id: bool,
@@ -148,12 +155,35 @@ impl Transcript {
         self.output();
         if meta(&chunk.meta, "reset") == true {
             self.text.clear();
+            self.shown = 0;
         }
         if chunk.message_id != self.text_id || self.text.len() > MAX_MESSAGE_BYTES {
             self.end_message();
             self.text_id = chunk.message_id;
         }
         self.text.push_str(&content.text);
+        self.due.get_or_insert_with(|| Instant::now() + GATHERING);
+    }
+
+    /// Shows the unfinished message, but for an end that may be the start of a key: a key that is
+    /// cut in two could no longer be masked.
+    pub(super) fn show_so_far(&mut self) {
+        let new = &self.text[self.shown..];
+        let last_word = new.rsplit(char::is_whitespace).next().unwrap_or_default();
+        let stem = last_word.strip_suffix(['.', '!', '?', '…', '。']);
+        let end = match new.rfind("-----BEGIN") {
+            Some(start) => start,
+            None if stem.is_some_and(|it| it.chars().all(char::is_alphabetic)) => new.len(),
+            None => new.len() - last_word.len(),
+        };
+        self.show(self.shown + end);
+    }
+
+    fn show(&mut self, end: usize) {
+        let new = self.text[mem::replace(&mut self.shown, end)..end].trim();
+        self.events
+            .extend((!new.is_empty()).then(|| Event::Message(new.to_owned())));
+        self.due = None;
     }
 
     fn output(&mut self) {
@@ -163,6 +193,8 @@ impl Transcript {
     }
 
     pub(super) fn end_message(&mut self) {
+        self.show(self.text.len());
+        self.shown = 0;
         let text = mem::take(&mut self.text).trim().to_owned();
         if text.is_empty() {
             return;
@@ -171,8 +203,7 @@ impl Transcript {
         if self.text_id.is_some() || !self.closing_has_id {
             (self.closing, self.closing_has_id) = (text.clone(), self.text_id.is_some());
         }
-        self.last_message.clone_from(&text);
-        self.events.push(Event::Message(text));
+        self.last_message = text;
     }
 
     /// The message after the last tool call, or the error behind a turn that seems to have ended

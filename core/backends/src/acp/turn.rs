@@ -254,6 +254,10 @@ impl Exchange<'_> {
                 }
                 () = &mut overdue => return Err(BackendError::Aborted.into()),
                 response = &mut response => break response,
+                () = until(self.transcript.due) => {
+                    self.transcript.show_so_far();
+                    self.tell_of_its_work()?;
+                }
                 Some(incoming) = connection.inbox.recv() => self.receive(incoming)?,
                 () = sleep(self.turn.stall_limit), if !self.transcript.runs_a_tool() => {
                     let agent = self.turn.program.to_string();
@@ -309,13 +313,18 @@ impl Exchange<'_> {
                     .extend(verdict.err().map(Event::Error));
             }
         }
+        self.tell_of_its_work()?;
+        self.report_usage(before)
+    }
+
+    fn tell_of_its_work(&mut self) -> Result<(), BackendError> {
         // The session must be on disk before anyone hears of its work.
         let worked = !self.transcript.events.is_empty();
         if worked && self.note_that_it_heard() {
             self.record.save()?;
         }
         self.pass_events_on();
-        self.report_usage(before)
+        Ok(())
     }
 
     fn report_usage(&self, before: (Usage, Breakdown)) -> Result<(), BackendError> {
@@ -348,5 +357,13 @@ impl Exchange<'_> {
             }
             self.turn.events.emit(event);
         }
+    }
+}
+
+/// Resolves at `moment`, or never if there is none.
+async fn until(moment: Option<tokio::time::Instant>) {
+    match moment {
+        Some(moment) => tokio::time::sleep_until(moment).await,
+        None => std::future::pending().await,
     }
 }

@@ -1,12 +1,12 @@
 //! A report as one HTML file, with no script and nothing to fetch.
 
-use cohort_git::Patch;
+use cohort_git::FileDiff;
 use cohort_report::Report;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{RenderContext, STYLE, badge, diff, evidence, graph, overview, panel, tasks, timeline};
 
-pub(super) fn document(report: &Report, patch: &cohort_engine::Result<Patch>) -> Markup {
+pub(super) fn document(report: &Report, files: &cohort_engine::Result<Vec<FileDiff>>) -> Markup {
     let context = RenderContext {
         report,
         task_link: "#task-".to_owned(),
@@ -26,7 +26,8 @@ pub(super) fn document(report: &Report, patch: &cohort_engine::Result<Patch>) ->
                 style { (PreEscaped(STYLE)) }
             }
             body.document { main {
-                (overview::heading(report, html! {}))
+                (overview::heading(report, html! {}, html! {}))
+                (overview::landed_part(&context))
                 @if let Some(reason) = &report.reason { p.notice.prose { (reason) } }
                 (overview::cards(&context))
                 (graph::graph(&context))
@@ -43,7 +44,7 @@ pub(super) fn document(report: &Report, patch: &cohort_engine::Result<Patch>) ->
                         }
                     }
                 }))
-                (panel("changes", "Changes", diff::diff(patch, &[])))
+                (panel("changes", "Changes", diff::diff(files, &[])))
             } }
         }
     }

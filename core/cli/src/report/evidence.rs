@@ -2,10 +2,10 @@
 
 use cohort_checks::CheckResult;
 use cohort_engine::OrgNode;
-use cohort_report::{CheckRun, ModelCost, Report, ending, text::Elapsed};
+use cohort_report::{CheckRun, ModelCost, Report, approval::AGENTS_SAY, ending, text::Elapsed};
 use maud::{Markup, html};
 
-use super::{RenderContext, moment, panel};
+use super::{RenderContext, moment, panel, tasks::finding};
 
 const SHOWN_ON_PATH: usize = 40;
 
@@ -14,6 +14,7 @@ pub(crate) fn evidence(context: &RenderContext) -> Markup {
     html! {
         div #evidence .columns.two {
             (panel("gates", "Approvals and notes", approvals(context)))
+            (panel("caveats", AGENTS_SAY, caveats(context)))
             (panel("run-checks", "Checks on the whole", html! {
                 @if report.checks.is_empty() { p.quiet { "None has run." } }
                 @for run in report.checks.iter().rev() { (check_run(run)) }
@@ -71,6 +72,21 @@ fn approvals(context: &RenderContext) -> Markup {
     }
 }
 
+/// Reviewers' open findings, and the closing messages of the done tasks.
+fn caveats(context: &RenderContext) -> Markup {
+    let report = context.report;
+    let link = |id| html! { a href=(context.href(id)) { (id) } };
+    html! {
+        div.scroll.tall { dl {
+            @for task in &report.tasks { @for (review, found) in task.open_findings() {
+                dt { (link(&task.id)) } dd { (finding(review, found)) }
+            } }
+            @for (id, said) in report.last_words() { dt { (link(id)) } dd.prose { (said) } }
+        } }
+        @if report.last_words().next().is_none() { p.quiet { "No done task has a closing message." } }
+    }
+}
+
 pub(super) fn check_run(run: &CheckRun) -> Markup {
     html! {
         div data-key=(format!("{}-{}", run.at, run.occasion())) {
@@ -109,14 +125,14 @@ fn check(result: &CheckResult) -> Markup {
 
 fn models(report: &Report) -> Markup {
     html! {
-        table {
+        div.scroll { table {
             thead { tr { @for (at, name) in ModelCost::COLUMNS.iter().enumerate() {
                 th.number[at > 2] { (name) }
             } } }
             tbody { @for used in &report.cost.by_model { tr {
                 @for (at, cell) in used.cells().iter().enumerate() { td.number[at > 2] { (cell) } }
             } } }
-        }
+        } }
     }
 }
 

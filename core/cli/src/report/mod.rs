@@ -4,6 +4,7 @@ pub(crate) mod diff;
 mod document;
 pub(crate) mod evidence;
 pub(crate) mod graph;
+mod layout;
 pub(crate) mod overview;
 pub(crate) mod tasks;
 pub(crate) mod timeline;
@@ -20,7 +21,7 @@ use crate::{
     args::WhichRun,
     error::{CliError, Exit, Result},
     term::{self, Stream},
-    view::local_time,
+    view::{self, local_time},
 };
 
 pub(crate) const STYLE: &str = concat!(include_str!("page.css"), include_str!("figures.css"));
@@ -59,13 +60,13 @@ pub(crate) struct RenderContext<'a> {
 
 pub(crate) async fn report(engine: &Engine, args: &ReportArgs) -> Result {
     let id = args.run.find(engine)?.id;
-    let report = Report::new(engine.records(Some(&id))?);
+    let report = view::report(engine, Some(&id)).await?;
     let text = match args.format {
         Format::Markdown => report.markdown(),
         Format::Json => term::json(&report)?,
         Format::Html => {
-            let patch = engine.diff(&id, None, diff::MOST_BYTES).await;
-            finish(document::document(&report, &patch))
+            let files = engine.diff(&id, None, diff::MOST_BYTES).await;
+            finish(document::document(&report, &files))
         }
     };
     let text = text.trim_end();

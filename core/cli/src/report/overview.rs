@@ -3,15 +3,23 @@
 use cohort_engine::Tier;
 use cohort_report::{
     Costs, Report, TaskReport,
-    text::{Elapsed, counted},
+    text::{Elapsed, counted, list},
 };
 use maud::{Markup, html};
 
 use super::{RenderContext, bar, clip, moment, panel};
 
 /// Replaced tasks come last, because the bar ends at a total that leaves them out.
-const STANDINGS: [&str; 7] = [
-    "done", "running", "held", "failed", "blocked", "pending", "replaced",
+const STANDINGS: [&str; 9] = [
+    "done",
+    "running",
+    "stopped",
+    "held",
+    "failed",
+    "blocked",
+    "pending",
+    "cancelled",
+    "replaced",
 ];
 const SHOWN_ACTIVE: usize = 4;
 
@@ -23,14 +31,14 @@ pub(crate) fn title(report: &Report) -> String {
 pub(crate) fn tone(state: &str) -> &'static str {
     match state {
         "landed" | "finished" => "done",
-        "planning" | "preflight" | "running" => "running",
+        "planning" | "preflight" | "running" | "landing" => "running",
         "failed" | "rejected" => "failed",
         "cancelled" => "blocked",
         _ => "held",
     }
 }
 
-pub(crate) fn heading(report: &Report, controls: Markup) -> Markup {
+pub(crate) fn heading(report: &Report, aside: Markup, controls: Markup) -> Markup {
     html! {
         header #heading {
             div {
@@ -38,6 +46,7 @@ pub(crate) fn heading(report: &Report, controls: Markup) -> Markup {
                     span.brand { "Cohort" }
                     span { (report.summary.run_id) }
                     span { (moment(report.time.started_at)) }
+                    (aside)
                 }
                 h1 { (clip(report.title(), 200)) }
             }
@@ -47,6 +56,19 @@ pub(crate) fn heading(report: &Report, controls: Markup) -> Markup {
             }
         }
     }
+}
+
+/// What has landed of a run that has not landed as a whole, task by task.
+pub(crate) fn landed_part(context: &RenderContext) -> Markup {
+    let report = context.report;
+    let (Some(part), Some(landing)) = (&report.landed_part, &report.landing) else {
+        return html! {};
+    };
+    let has_landed = |task: &&TaskReport| {
+        task.commit.is_some() && task.timeline.last().is_none_or(|it| it.to <= landing.at)
+    };
+    let landed = report.tasks.iter().filter(has_landed);
+    html! { p #landed-part .notice { (part) ": " (list(landed.map(|task| &task.id))) "." } }
 }
 
 pub(crate) fn cards(context: &RenderContext) -> Markup {
@@ -129,7 +151,7 @@ fn spend(cost: &Costs) -> Markup {
             }
         }
         ul.rows {
-            @for used in cost.by_model.iter().take(SHOWN_ACTIVE) {
+            @for used in &cost.by_model {
                 li {
                     span {
                         (used.model.as_ref().unwrap_or(&used.backend))

@@ -33,17 +33,21 @@ fn row(context: &RenderContext, task: &TaskReport) -> Markup {
                     (task.title)
                 }
                 @if task.title != task.id.as_str() { " " code.quiet { (task.id) } }
+                @let outlook = task.outlook();
+                @if !outlook.is_empty() { p.quiet { (outlook) } }
             }
             td { (badge(task)) }
             td { @if let Some(commit) = &task.commit { code { (commit.short()) } } }
             td {
-                @if let Some(run) = task.deciding_checks().last() { (run) }
+                @if let Some(run) = task.deciding_checks().last() {
+                    @if run.result.failed.is_empty() { (run) } @else { b.failed { (run.occasion()) ": " (run) } }
+                }
                 @if let Some(proof) = task.proof.filter(|it| *it != Proof::Unknown) { div { (proof_line(proof)) } }
                 @if task.test_change.iter().any(|it| !it.concerns.is_empty()) { div { b.held { "Sign-off on tests" } } }
             }
             td { @for review in task.standing_reviews() { div { (task.describe(review)) } } }
-            td.number { (task.attempts.len()) }
-            td.number { @if has_started { (task.cost) } }
+            td.number data-label="Attempts" { (task.attempts.len()) }
+            td.number data-label="Cost" { @if has_started { (task.cost) } }
             td.number { @if has_started { (Elapsed(task.time.total())) } }
         }
     }
@@ -72,6 +76,16 @@ pub(crate) fn details(context: &RenderContext, task: &TaskReport) -> Markup {
                 dd { @for id in &task.depends_on { a href=(context.href(id)) { (id) } " " } }
             }
             @if let Some(proof) = task.proof { dt { "Tests" } dd { (proof_line(proof)) } }
+            @if let Some(what) = &task.waits.waits_for { dt { "Waits for" } dd { (what) } }
+            @if !task.waits.blocks.is_empty() {
+                dt { "Blocks" }
+                dd { @for id in &task.waits.blocks { a href=(context.href(id)) { (id) } " " } }
+            }
+            dt { "Owns" }
+            dd {
+                @if task.file_ownership.is_empty() { "any file" }
+                @for pattern in &task.file_ownership { code { (pattern) } " " }
+            }
             @if let Some(domain) = &task.domain { dt { "Domain" } dd { (domain) } }
             @if let Some(work) = &task.work {
                 dt { "Commit" }
@@ -112,6 +126,8 @@ pub(crate) fn details(context: &RenderContext, task: &TaskReport) -> Markup {
             h3 { "Notes" }
             ul { @for note in &task.notes { li.prose { (note) } } }
         }
+        h3 { "Instructions" }
+        p.prose.quiet { (task.prompt) }
     }
 }
 

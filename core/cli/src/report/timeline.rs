@@ -18,11 +18,7 @@ struct Axis<'a>(&'a Times);
 
 impl Axis<'_> {
     fn offset(&self, at: u64) -> u64 {
-        let halts = self.0.halts.iter();
-        let halted: u64 = halts
-            .map(|halt| at.min(halt.to).saturating_sub(halt.from))
-            .sum();
-        at.saturating_sub(self.0.started_at + halted)
+        self.0.elapsed(at)
     }
 
     fn length(&self) -> u64 {
@@ -132,7 +128,7 @@ fn bars(axis: &Axis, stretches: &[Stretch]) -> Markup {
             rect.phase.(stretch.phase) x=(axis.share(from))
                 width=(axis.share(to.saturating_sub(from))) y=((ROW - height) / 2) height=(height)
                 rx="2" {
-                title { (stretch.phase) " " (Elapsed(stretch.ms())) }
+                title { (stretch.phase) " " (Elapsed(to.saturating_sub(from))) }
             }
         }
     })

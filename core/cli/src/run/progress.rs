@@ -7,7 +7,7 @@ use cohort_report::{
     Line, Tone,
     events::{self, Weight},
 };
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::interrupt::Interrupt;
 use crate::{
@@ -20,6 +20,9 @@ use crate::{
 const TICK: Duration = Duration::from_secs(1);
 /// However fast a run changes, it is read at most this often.
 const FRAME: Duration = Duration::from_millis(100);
+/// Where lines cannot be drawn over, the live ones are printed after this long a silence.
+const HEARTBEAT: Duration = Duration::from_secs(30);
+const HEARTBEAT_ROWS: usize = 6;
 const PAGE: u32 = 1_000;
 const STOPPING: &str =
     "Pausing. Ctrl-C again leaves at once, and `cohort resume` goes on either way.";
@@ -32,6 +35,7 @@ pub(super) struct Progress<'a> {
     changes: Changes,
     seen: u64,
     since: u64,
+    last_printed: Instant,
     interrupt: Interrupt,
     is_stopping: bool,
 }
@@ -51,6 +55,7 @@ impl<'a> Progress<'a> {
             changes: engine.changes()?,
             seen,
             since: engine.now(),
+            last_printed: Instant::now(),
             interrupt,
             is_stopping: false,
         })
@@ -78,7 +83,7 @@ impl<'a> Progress<'a> {
         sleep(FRAME).await;
         tokio::select! {
             () = self.changes.next() => {}
-            () = sleep(TICK - FRAME), if self.stream.can_redraw() => {}
+            () = sleep(TICK - FRAME) => {}
         }
     }
 
@@ -93,6 +98,12 @@ impl<'a> Progress<'a> {
             news.push(Line::new(Tone::Warning, STOPPING));
         }
         if !can_redraw {
+            if is_working && news.is_empty() && self.last_printed.elapsed() >= HEARTBEAT {
+                news = view::live(self.engine, self.id, self.since, HEARTBEAT_ROWS)?;
+            }
+            if !news.is_empty() {
+                self.last_printed = Instant::now();
+            }
             self.stream.print(&news);
         } else if is_working && !self.is_stopping {
             let rows = self.stream.size().0.saturating_sub(2);

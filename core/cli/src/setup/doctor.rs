@@ -7,7 +7,11 @@ use cohort_config::Job;
 use cohort_engine::{Engine, EngineError};
 use cohort_git::{GitError, Repo};
 use cohort_process::Enforcement;
-use tokio::{process::Command, time::timeout};
+use cohort_report::text::Elapsed;
+use tokio::{
+    process::Command,
+    time::{Instant, timeout},
+};
 
 use super::{
     agents::Agent,
@@ -19,6 +23,7 @@ use crate::{
 };
 
 const VERSION_TIMEOUT: Duration = Duration::from_secs(60);
+const HEARTBEAT: Duration = Duration::from_secs(30);
 const ORCHESTRATOR: &str = ".cohort/config/orchestrator.yaml";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -237,7 +242,7 @@ impl Doctor<'_> {
     }
 
     async fn checks(&mut self, already_said: &str) {
-        let rehearsal = match self.engine.rehearse().await {
+        let rehearsal = match announced(self.engine.rehearse()).await {
             Ok(rehearsal) => rehearsal,
             Err(EngineError::Setup(output)) => {
                 let finding = format!(
@@ -288,6 +293,19 @@ impl Doctor<'_> {
         {
             self.report(Level::Warning, "note", note);
         }
+    }
+}
+
+/// Says on stderr that the checks run, and again while they last.
+async fn announced<T>(checks: impl Future<Output = T>) -> T {
+    term::err("     Running the set-up and the checks in a fresh workspace");
+    let (mut checks, start) = (std::pin::pin!(checks), Instant::now());
+    loop {
+        if let Ok(outcome) = timeout(HEARTBEAT, &mut checks).await {
+            return outcome;
+        }
+        let elapsed = Elapsed(start.elapsed().as_millis() as u64);
+        term::err(format_args!("     Still running, after {elapsed}"));
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::{Arc, MutexGuard, PoisonError};
 
 use axum::{Json, extract::State, http::StatusCode};
-use cohort_engine::{Approver, Decision, Gate, Mode, Result, RunId, RunOptions};
+use cohort_engine::{Approver, Decision, EngineError, Gate, Mode, Result, RunId, RunOptions};
 use cohort_report::{Audience, text::printable};
 use cohort_worker::TaskId;
 use maud::{Markup, html};
@@ -71,9 +71,14 @@ pub(super) async fn act(
     State(app): State<Arc<App>>,
     Json(order): Json<Order>,
 ) -> (StatusCode, String) {
+    let only_stops = matches!(order.action, Action::Pause | Action::Cancel);
+    if let Some(mistake) = app.mistake.as_ref().filter(|_| !only_stops) {
+        return (StatusCode::CONFLICT, printable(mistake));
+    }
     // In a task of its own, so that closing the tab does not cut a landing short.
     match tokio::spawn(async move { app.carry_out(order).await }).await {
-        Ok(Ok(())) => (StatusCode::OK, String::new()),
+        // A landing was cancelled, which the page shows.
+        Ok(Ok(()) | Err(EngineError::Halted)) => (StatusCode::OK, String::new()),
         Ok(Err(error)) => (
             StatusCode::CONFLICT,
             printable(&Audience::Page.explain(&error, error.hint())),

@@ -68,7 +68,9 @@ function show(html) {
 }
 
 function settle(readBack) {
-  document.title = $("#app").dataset.title;
+  const { title, run } = $("#app").dataset;
+  document.title = title;
+  if (run && !new URLSearchParams(location.search).has("run")) history.replaceState(null, "", `${location.search}&run=${run}`);
   for (const log of document.querySelectorAll("[data-follow]")) {
     if (!readBack.includes(log)) log.scrollTop = log.scrollHeight;
   }
@@ -81,6 +83,8 @@ function settle(readBack) {
 }
 
 let latest = 0;
+// What to do once a link's target is drawn, which a later load than its own may be the one to do.
+let onArrival;
 async function load() {
   const ticket = ++latest;
   try {
@@ -89,6 +93,8 @@ async function load() {
     const text = await response.text();
     if (ticket !== latest) return;
     if (response.ok) show(text);
+    onArrival?.();
+    onArrival = null;
     say("#offline", response.ok ? "" : text);
   } catch {
     say("#offline", GONE);
@@ -120,19 +126,26 @@ function listen() {
 }
 
 let opener;
-async function go(link) {
+function go(link) {
   const isInDrawer = link.closest("#drawer");
   const href = link.getAttribute("href");
   if (!isInDrawer) opener = link;
   history.pushState(null, "", href);
-  await load();
-  if (link.id === "close") opener?.focus();
-  else if (!isInDrawer && new URLSearchParams(href).has("task")) $("#drawer")?.focus();
-  else if (link.closest("#gate")) $("#views").scrollIntoView();
+  const opensView = link.closest("#gate, #views");
+  onArrival = () => {
+    const view = $("#views + *");
+    if (link.id === "close") opener?.focus();
+    else if (!isInDrawer && new URLSearchParams(href).has("task")) $("#drawer")?.focus();
+    else if (opensView && view?.getBoundingClientRect().top > innerHeight * 0.6) view.scrollIntoView();
+  };
+  load();
 }
 
+// One order is under way at a time. Only Cancel, which asks first, may overtake a long landing.
+let orders = 0;
 async function act({ order, confirm: question }) {
-  if (document.body.ariaBusy || (question && !confirm(question))) return;
+  if (question ? !confirm(question) : orders) return;
+  orders++;
   document.body.ariaBusy = "true";
   try {
     const headers = { "content-type": "application/json" };
@@ -142,7 +155,7 @@ async function act({ order, confirm: question }) {
     say("#offline", GONE);
   }
   await load();
-  document.body.ariaBusy = null;
+  if (!--orders) document.body.ariaBusy = null;
 }
 
 document.addEventListener("click", (event) => {
@@ -177,6 +190,6 @@ document.addEventListener("keydown", (event) => {
 document.addEventListener("input", load);
 document.addEventListener("visibilitychange", listen);
 addEventListener("popstate", load);
-setInterval(() => !document.hidden && "moving" in $("#app").dataset && refresh(), TICK_MS);
+setInterval(() => !document.hidden && (orders || "moving" in $("#app").dataset) && refresh(), TICK_MS);
 settle([]);
 listen();

@@ -21,17 +21,14 @@ pub(super) async fn drawer(
     // Read before the diff, so that the button is never for a later commit than the one shown.
     let approval = task_approval(engine, run, &task.id).await?;
     let body = match place.tab {
-        Tab::Summary => {
-            let prompt = engine.task(run, &task.id)?.card.prompt;
-            html! { (tasks::details(context, task)) h3 { "Instructions" } p.prose.quiet { (prompt) } }
-        }
+        Tab::Summary => tasks::details(context, task),
         Tab::Log => log(engine, run, &EventFilter::Task(task.id.clone()))?,
         Tab::Checks => tasks::checks(task),
         Tab::Diff => {
             let mut reviews = task.standing_reviews();
             reviews.retain(|review| task.is_current(review));
-            let patch = engine.diff(run, Some(&task.id), diff::MOST_BYTES).await;
-            diff::diff(&patch, &reviews)
+            let files = engine.diff(run, Some(&task.id), diff::MOST_BYTES).await;
+            diff::diff(&files, &reviews)
         }
     };
     Ok(html! {

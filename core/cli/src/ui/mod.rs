@@ -22,7 +22,7 @@ use axum::{
     routing::{get, post},
 };
 use clap::Args;
-use cohort_engine::{Changes, Engine, RunId};
+use cohort_engine::{Changes, Engine, Parts, RunId, log_to_stderr};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -52,11 +52,21 @@ pub(crate) struct UiArgs {
 struct App {
     engine: Engine,
     guard: Guard,
+    /// What is wrong with the config. While anything is, the page can only read and stop runs.
+    mistake: Option<String>,
     /// The runs that this process carries on after an action.
     supervisors: Mutex<JoinSet<()>>,
 }
 
-pub(crate) async fn serve(engine: &Engine, args: UiArgs) -> Result {
+pub(crate) async fn serve(parts: Parts, args: UiArgs) -> Result {
+    let (engine, mistake) = Engine::open_to_watch(parts)?;
+    log_to_stderr(&engine);
+    let mistake = mistake.map(|mistake| format!(
+        "{mistake}\nThis page can only read, pause and cancel. For more, mend the config and start `cohort ui` again."
+    ));
+    mistake
+        .iter()
+        .for_each(|it| term::err(format_args!("warning: {it}")));
     let run = args.run.map(|id| engine.run(Some(&id))).transpose()?;
     let port = args.port.unwrap_or(0);
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
@@ -69,6 +79,7 @@ pub(crate) async fn serve(engine: &Engine, args: UiArgs) -> Result {
     let app = Arc::new(App {
         engine: engine.clone(),
         guard: Guard::new(listener.local_addr()?.port())?,
+        mistake,
         supervisors: Mutex::default(),
     });
     let (mut interrupt, mut terminate) = (

@@ -8,7 +8,7 @@ use axum::{
     response::Html,
 };
 use cohort_engine::{Engine, EngineError, EventFilter, Page, Result, RunId};
-use cohort_report::{Audience, Line, Report, TaskReport, Tone, events};
+use cohort_report::{Audience, Line, TaskReport, Tone, events};
 use cohort_worker::TaskId;
 use maud::{DOCTYPE, Markup, html};
 use serde::Deserialize;
@@ -19,7 +19,7 @@ use crate::{
         RenderContext, clip, diff, evidence, finish, graph, moment, overview, panel, tasks,
         timeline,
     },
-    view::time_of,
+    view::{self, time_of},
 };
 
 const MOST_LISTED: usize = 1_000;
@@ -135,8 +135,7 @@ async fn draw(app: Arc<App>, mut place: Place) -> Result<Markup, (StatusCode, St
     app.guard.pass().clone_into(&mut place.pass);
     // A large report takes a while, and this runtime may be supervising agents.
     let runtime = tokio::runtime::Handle::current();
-    let drawing =
-        tokio::task::spawn_blocking(move || runtime.block_on(content(&app.engine, &place)));
+    let drawing = tokio::task::spawn_blocking(move || runtime.block_on(content(&app, place)));
     match drawing.await {
         Ok(Ok(markup)) => Ok(markup),
         Ok(Err(EngineError::NoRun)) => Ok(html! {
@@ -154,9 +153,16 @@ async fn draw(app: Arc<App>, mut place: Place) -> Result<Markup, (StatusCode, St
     }
 }
 
-async fn content(engine: &Engine, place: &Place) -> Result<Markup> {
-    let report = Report::new(engine.records(place.run.as_ref())?);
-    let run = &report.summary.run_id;
+async fn content(app: &App, mut place: Place) -> Result<Markup> {
+    let engine = &app.engine;
+    let report = view::report(engine, place.run.as_ref()).await?;
+    let (run, latest) = (&report.summary.run_id, engine.run(None)?.id);
+    // The page stays with the run that it first showed, whatever starts later.
+    place.run = Some(run.clone());
+    let place = &place;
+    let newer = html! {
+        @if latest != *run { a #newer href={ "?" (place.pass) "&run=" (latest) } { "Open the newest run" } }
+    };
     let mut listed: Vec<_> = report
         .tasks
         .iter()
@@ -176,8 +182,8 @@ async fn content(engine: &Engine, place: &Place) -> Result<Markup> {
         View::Tasks => tasks::table(&context),
         View::Evidence => evidence::evidence(&context),
         View::Changes => {
-            let patch = engine.diff(run, None, diff::MOST_BYTES).await;
-            panel("changes", "Integrated changes", diff::diff(&patch, &[]))
+            let files = engine.diff(run, None, diff::MOST_BYTES).await;
+            panel("changes", "Integrated changes", diff::diff(&files, &[]))
         }
         View::Log => panel(
             "journal",
@@ -201,9 +207,12 @@ async fn content(engine: &Engine, place: &Place) -> Result<Markup> {
     let pending = pending::actions(engine, &context, place).await?;
     let has_list = matches!(place.view, View::Overview | View::Tasks);
     Ok(html! {
-        div #app data-title=(overview::title(&report)) data-moving[pending::is_moving(&report)] {
+        div #app data-run=(run) data-title=(overview::title(&report))
+            data-moving[pending::is_moving(&report)] {
             main {
-                (overview::heading(&report, pending::controls(&report)))
+                (overview::heading(&report, newer, pending::controls(&report)))
+                @if let Some(mistake) = &app.mistake { p #mistake .notice.prose { (mistake) } }
+                (overview::landed_part(&context))
                 (pending)
                 (overview::cards(&context))
                 nav #views .tabs aria-label="Views" {
@@ -252,8 +261,8 @@ fn runs(engine: &Engine, current: &RunId, place: &Place) -> Result<Markup> {
                         span.badge.(overview::tone(status.state)) { (status.state.replace('_', " ")) }
                     }
                     td { (moment(run.created_at)) }
-                    td.number { (status.counts.done) " of " (status.counts.total) }
-                    td.number { (status.spend) }
+                    td.number data-label="Done" { (status.counts.done) " of " (status.counts.total) }
+                    td.number data-label="Cost" { (status.spend) }
                 }
             } }
         } }
@@ -285,7 +294,7 @@ pub(super) fn log(engine: &Engine, run: &RunId, filter: &EventFilter) -> Result<
 pub(super) fn lines(lines: &[Line]) -> Markup {
     html! {
         @for line in lines {
-            div.(class(line.tone)) { (line.text.strip_prefix("  ").unwrap_or(&line.text)) }
+            div.(class(line.tone)) { (line.text.strip_prefix("  ").unwrap_or(&line.text).replace("\n  ", "\n")) }
         }
     }
 }

@@ -10,7 +10,7 @@ use super::{
     page::{Place, Tab, View, lines},
 };
 use crate::{
-    report::{RenderContext, badge, clip},
+    report::{RenderContext, badge},
     view,
 };
 
@@ -20,7 +20,7 @@ const APPROVE_TASK: &str = "Approve this task";
 pub(super) fn controls(report: &Report) -> Markup {
     let run = &report.summary.run_id;
     html! {
-        @if is_moving(report) { (button(run, Action::Pause, "Pause")) }
+        @if is_moving(report) && report.state != "landing" { (button(run, Action::Pause, "Pause")) }
         @if !matches!(report.state, "landed" | "cancelled") {
             (button(run, Action::Cancel, "Cancel"))
         }
@@ -28,7 +28,10 @@ pub(super) fn controls(report: &Report) -> Markup {
 }
 
 pub(super) fn is_moving(report: &Report) -> bool {
-    matches!(report.state, "planning" | "preflight" | "running")
+    matches!(
+        report.state,
+        "planning" | "preflight" | "running" | "landing"
+    )
 }
 
 pub(super) async fn actions(
@@ -85,7 +88,7 @@ async fn approval(
     Ok(html! {
         section #gate
             .panel.needs.partial[report.counts.failed > 0 && decision.gate == Gate::Landing]
-            aria-label="Needs your approval" {
+            .landing[decision.gate == Gate::Landing] aria-label="Needs your approval" {
             header {
                 div {
                     h2 { "Needs your approval" }
@@ -97,11 +100,10 @@ async fn approval(
                 }
             }
             div.columns.two {
-                // Only the list of tasks or files scrolls. Commands and warnings are never out of
-                // sight.
+                // A plan's commands are never out of sight. A landing's warnings come first.
                 div.lines.short tabindex="0" { (lines(first.get(1..).unwrap_or_default())) }
                 @if rest.clone().next().is_some() {
-                    div.lines { @for section in rest { (lines(section)) } }
+                    div.lines tabindex="0" { @for section in rest { (lines(section)) } }
                 }
             }
         }
@@ -142,13 +144,11 @@ fn trouble(context: &RenderContext) -> Markup {
                     @if resume.is_some() { (button(run, Action::Resume, "Resume")) }
                 }
             }
-            @if let (Some(reason), Some(_)) = (&report.reason, resume) {
-                pre tabindex="0" { (reason) }
-            }
+            @if let Some(reason) = &report.reason { pre tabindex="0" { (reason) } }
             @for task in stopped.iter().take(SHOWN_STOPPED) {
                 p id={ "stopped-" (task.id) } {
                     (badge(task)) " " a href=(context.href(&task.id)) { (task.title) } " "
-                    span.quiet { (clip(task.reason.as_deref().unwrap_or_default(), 140)) }
+                    span.quiet { (task.outlook()) }
                 }
             }
             @if stopped.len() > SHOWN_STOPPED {

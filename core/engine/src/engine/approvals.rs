@@ -1,10 +1,20 @@
 //! Showing what waits for a person, and taking their approval.
 
-use cohort_model::{Approver, Decision, Gate, Proposal, Run, RunId, TaskId, TaskStatus};
+use std::collections::BTreeMap;
+
+use cohort_model::{
+    Approver, Caveats, Decision, Gate, Proposal, Run, RunId, RunMove, RunState, TaskId, TaskStatus,
+};
 
 use super::Engine;
 use crate::{
-    error::Result, project::rules, store::Page, supervisor::land_on_request, system::lock,
+    agents::Assignment,
+    error::{EngineError, Result},
+    journal::Journal,
+    project::rules,
+    store::Page,
+    supervisor::land_on_request,
+    system::lock,
 };
 
 impl Engine {
@@ -59,6 +69,7 @@ impl Engine {
                 Ok(Proposal::Task(Box::new(tx.task(id, task)?), change))
             }),
             (_, None) => {
+                let caveats = self.caveats(run).await?;
                 let diffstat = self
                     .project
                     .repo()
@@ -80,6 +91,7 @@ impl Engine {
                     Ok(Proposal::Landing {
                         counts,
                         spend,
+                        caveats,
                         diffstat,
                         test_changes,
                         proofs,
@@ -87,6 +99,32 @@ impl Engine {
                 })
             }
         }
+    }
+
+    async fn caveats(&self, run: &Run) -> Result<Caveats> {
+        let moved_to = self.moved_branch(run).await?;
+        self.read(|tx| {
+            let mut caveats = Caveats {
+                moved_to,
+                ..Caveats::default()
+            };
+            for task in tx.tasks_with_status(&run.id, TaskStatus::Done, Page::ALL)? {
+                let (id, said) = (task.card.id, task.summary.trim());
+                let verdicts = tx.verdicts(&run.id, &id)?.into_iter();
+                let latest: BTreeMap<_, _> =
+                    verdicts.map(|it| (it.reviewer_id.clone(), it)).collect();
+                let open = latest
+                    .into_values()
+                    .filter(|it| !it.opinion.findings().is_empty());
+                caveats
+                    .reviews
+                    .extend(open.map(|review| (id.clone(), review)));
+                caveats
+                    .last_words
+                    .extend((!said.is_empty()).then(|| (id, said.to_owned())));
+            }
+            Ok(caveats)
+        })
     }
 
     fn plan_proposal(&self, run: &Run) -> Result<Proposal> {
@@ -108,7 +146,18 @@ impl Engine {
         let hide = |(label, it): (&str, &String)| {
             (label.to_owned(), settings.secrets().hide_in_output(it))
         };
+        let named: BTreeMap<_, _> = plan
+            .tasks
+            .iter()
+            .filter_map(|card| Some((card.agent_id.clone()?, card)))
+            .collect();
+        // One that cannot be read stops its task, with the reason, when that starts.
+        let specialists = named.into_iter().filter_map(|(name, card)| {
+            let persona = Assignment::worker(card, &rules.plan.specialists).persona(self.project());
+            Some((name, settings.secrets().hide_keys(&persona.ok()??.prompt)))
+        });
         Ok(Proposal::Plan {
+            specialists: specialists.collect(),
             commands: all
                 .filter(|(_, command)| seen.insert(*command))
                 .map(hide)
@@ -138,7 +187,26 @@ impl Engine {
         match shown.gate {
             Gate::Plan => Ok(()),
             Gate::Task => self.project.memory_writer(&journal).sign_off(shown, by),
-            Gate::Landing => land_on_request(&*self.project.parts(id).await?).await,
+            Gate::Landing => {
+                let landing = land_on_request(&*self.project.parts(id).await?).await;
+                if let Err(error @ EngineError::Landing(_)) = &landing {
+                    add_to_reason(&journal, error)?;
+                }
+                landing
+            }
         }
     }
+}
+
+/// A run with failed tasks gives those as its reason, which would leave its landing's error untold.
+fn add_to_reason(journal: &Journal, error: &EngineError) -> Result<()> {
+    let error = journal.hide(&error.to_string());
+    journal.store.write(|tx| match tx.run(journal.id())?.state {
+        RunState::Failed(reason) if reason != error => {
+            let state = RunState::Failed(format!("{reason}. For the done tasks, {error}"));
+            tx.move_run(journal.id(), RunMove::LandOnRequest(state))
+                .map(drop)
+        }
+        _ => Ok(()),
+    })
 }

@@ -2,17 +2,19 @@
 
 use std::path::PathBuf;
 
-use cohort_git::Patch;
+use cohort_git::FileDiff;
 use cohort_model::{
-    Budget, Entry, Mode, Plan, Records, Run, RunId, Spend, Status, Task, TaskCounts, TaskId,
-    TaskLine, TaskStatus, TestChange, TreeId, Worker, WorkerId,
+    Budget, CommitId, Entry, Mode, Plan, Records, Run, RunId, RunState, Spend, Status, Task,
+    TaskCounts, TaskId, TaskLine, TaskStatus, TestChange, TreeId, Worker, WorkerId,
 };
 use cohort_worker::StateName;
 
 use super::Engine;
 use crate::{
+    delivery::head_of,
     error::{EngineError, Result},
     layout::Pool,
+    locks::Guarded,
     pipeline::current_worker,
     store::{Changes, EventFilter, Page, Tx},
     system::{create_ignored, write_file},
@@ -85,9 +87,45 @@ impl Engine {
         self.read(|tx| {
             let run = tx.run(id)?;
             let status = Status::new(&run, tx.task_counts(id)?, tx.spend(id)?, was_supervised);
+            if self.is_landing(&run) {
+                return query(
+                    tx,
+                    run,
+                    Status {
+                        state: "landing",
+                        ..status
+                    },
+                );
+            }
             let decision = tx.decision(&run, None, None).ok();
             query(tx, run, Status { decision, ..status })
         })
+    }
+
+    /// Whether a person's approval has set a run landing that was otherwise at rest.
+    pub fn is_landing(&self, run: &Run) -> bool {
+        let is_approved = run.approved_landing.as_ref() == Some(&run.tip.id);
+        is_approved
+            && run.has_unlanded_work()
+            && !run.state.is_active()
+            && !run.state.stops_everything()
+            && self.project.locks.is_held(Guarded::Queue(&run.id))
+    }
+
+    /// Where the branch stands on which a run waits to land, if it has commits that the run lacks.
+    pub async fn moved_branch(&self, run: &Run) -> Result<Option<CommitId>> {
+        let is_at_work = run.mode == Mode::Automatic && run.state.is_active();
+        if is_at_work || !run.has_unlanded_work() || run.state == RunState::Cancelled {
+            return Ok(None);
+        }
+        let repo = self.project.repo().await?;
+        let head = head_of(repo, run.landing_branch()).await?.map(|it| it.id);
+        let Some(head) = head.filter(|head| *head != run.base.id) else {
+            return Ok(None);
+        };
+        // The work of an old run may have been pruned, and then it has nothing to land.
+        let is_known = repo.is_ancestor(&head, &run.tip.id).await.unwrap_or(true);
+        Ok((!is_known).then_some(head))
     }
 
     /// A run's plan as it stands, with every task.
@@ -198,29 +236,29 @@ impl Engine {
         Ok(self.project.store()?.changes())
     }
 
-    /// What a run has integrated, or what a task's newest worker has changed, as text to show. It
-    /// is cut to `max_bytes`, and keys are hidden.
+    /// What a run has integrated, or what a task's newest worker has changed, file by file. The
+    /// files share `max_bytes` of text, in which keys are hidden.
     pub async fn diff(
         &self,
         run: &RunId,
         task: Option<&TaskId>,
         max_bytes: usize,
-    ) -> Result<Patch> {
-        let (from, to) = self.trees(run, task)?;
-        let mut patch = self
-            .project
-            .repo()
-            .await?
-            .diff(&from, &to, max_bytes)
-            .await?;
-        if patch.truncated {
-            // Half a line could hold half a key, which no mask matches.
-            patch
-                .text
-                .truncate(patch.text.rfind('\n').map_or(0, |end| end + 1));
+    ) -> Result<Vec<FileDiff>> {
+        let ((from, to), repo) = (self.trees(run, task)?, self.project.repo().await?);
+        let mut files = repo.file_diffs(&from, &to, max_bytes, |_| 1).await?;
+        // The run's own config may name keys that the project's no longer does.
+        let own = self.read(|tx| self.project.settings_of(&tx.inputs(run)?));
+        for settings in own.into_iter().chain([self.project.settings()]) {
+            for file in &mut files {
+                for text in [&mut file.text, &mut file.path]
+                    .into_iter()
+                    .chain(&mut file.old_path)
+                {
+                    *text = settings.secrets().hide_keys(text);
+                }
+            }
         }
-        patch.text = self.hide_keys(&patch.text);
-        Ok(patch)
+        Ok(files)
     }
 
     /// The whole [`diff`](Self::diff) as `git apply` takes it, binary files included.

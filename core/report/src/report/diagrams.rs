@@ -11,13 +11,15 @@ const MOST_NODES: usize = 30;
 const MOST_EDGES: usize = 100;
 const MOST_BANDS: usize = 8;
 const LABEL_BYTES: usize = 60;
-const COLOURS: [(&str, &str); 6] = [
+const COLOURS: [(&str, &str); 8] = [
     ("done", "#1a7f37"),
     ("running", "#0969da"),
     ("held", "#bf8700"),
     ("failed", "#cf222e"),
     ("blocked", "#8c959f"),
     ("replaced", "#8250df"),
+    ("stopped", "#9a6700"),
+    ("cancelled", "#6e7781"),
 ];
 
 /// The tasks and their dependencies: each task, or else each domain, or else bands of stages.

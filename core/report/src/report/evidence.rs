@@ -7,10 +7,11 @@ use cohort_model::{
     Approver, CheckPhase, CommitId, Gate, Proof, ProofFields, Spend, Task, TaskId, TaskState,
     TaskStatus, TestChange, Worker,
 };
-use cohort_review::{Review, Verdict};
+use cohort_review::{Finding, Review, Verdict};
 use serde::Serialize;
 
 use super::{Cost, Phase, Stretch, TimeSpent, journal::History, time};
+use crate::Waits;
 
 /// One task, and the evidence for its work.
 #[derive(Debug, Clone, Serialize)]
@@ -20,6 +21,10 @@ pub struct TaskReport {
     pub id: TaskId,
     /// One line that names it.
     pub title: String,
+    /// What its agent is asked to do.
+    pub prompt: String,
+    /// The files that it may change. With none, it may change any.
+    pub file_ownership: Vec<String>,
     /// The domain that it belongs to.
     pub domain: Option<String>,
     /// The tasks that it starts from.
@@ -28,6 +33,11 @@ pub struct TaskReport {
     pub stage: usize,
     /// Where it stands.
     pub status: TaskStatus,
+    /// Its status as views word it, given the state of its run.
+    pub(super) standing: &'static str,
+    /// What it waits for, and what it blocks.
+    #[serde(flatten)]
+    pub waits: Waits,
     /// Whether it waits for a person or a reviewer, and not for a dependency.
     pub held: bool,
     /// What it is doing right now, if it is under way.
@@ -58,7 +68,7 @@ pub struct TaskReport {
     pub cost: Cost,
     /// Its life from its first worker on, without gaps or overlaps.
     pub timeline: Vec<Stretch>,
-    /// Its timeline, added up.
+    /// Its timeline, added up, less the time that the whole run stood still.
     pub time: TimeSpent,
     /// Whether it is on the critical path.
     pub critical: bool,
@@ -94,6 +104,8 @@ pub struct CheckRun {
     pub already_red: Vec<String>,
     /// When it ended.
     pub at: u64,
+    /// The task that a failed merge of several was traced to.
+    pub culprit: Option<TaskId>,
 }
 
 /// An approval that was given.
@@ -134,8 +146,8 @@ impl TaskReport {
         history: History,
         spend: Option<Spend>,
         test_change: Option<TestChange>,
-        now: Option<u64>,
-        until: u64,
+        (standing, waits): (&'static str, Waits),
+        (now, until): (Option<u64>, u64),
     ) -> Self {
         let is_under_way = task.is_live() && !task.is_held();
         let now = now.filter(|_| is_under_way);
@@ -148,7 +160,11 @@ impl TaskReport {
             status: task.status(),
             held: task.is_held(),
             reason: task.reason().map(str::to_owned),
+            standing,
+            waits,
             id: task.card.id,
+            prompt: task.card.prompt,
+            file_ownership: task.card.file_ownership,
             domain: task.card.domain,
             depends_on: task.card.depends_on,
             stage: 0,
@@ -166,7 +182,7 @@ impl TaskReport {
             test_change,
             proof: task.proof,
             notes: history.notes,
-            time: timeline.iter().collect(),
+            time: TimeSpent::default(),
             timeline,
             critical: false,
         }
@@ -177,6 +193,12 @@ impl TaskReport {
         let by_reviewer = self.reviews.iter().map(|it| (&it.reviewer_id, it));
         let latest: BTreeMap<_, _> = by_reviewer.collect();
         latest.into_values().collect()
+    }
+
+    /// The findings of each reviewer's latest verdict.
+    pub fn open_findings(&self) -> impl Iterator<Item = (&Review, &Finding)> {
+        let reviews = self.standing_reviews().into_iter();
+        reviews.flat_map(|review| review.opinion.findings().iter().map(move |it| (review, it)))
     }
 
     /// Whether `review` is of the task's newest commit.
@@ -192,16 +214,18 @@ impl TaskReport {
         standing.iter().all(passes) && standing.iter().any(|review| self.is_current(review))
     }
 
-    /// The latest checks on its newest commit, and those that let it through the merge queue.
+    /// The latest checks on its newest commit, and those on which the merge queue took or refused it.
     pub fn deciding_checks(&self) -> impl Iterator<Item = &CheckRun> {
         let runs = || self.checks.iter().map(Arc::as_ref);
         let verified = runs().rfind(|run| {
             run.phase == CheckPhase::Verify && Some(&run.commit) == self.work.as_ref()
         });
         let merged = runs().rfind(|run| run.phase == CheckPhase::Integration);
-        verified
-            .into_iter()
-            .chain(merged.filter(|_| self.commit.is_some()))
+        let has_refused_it = |run: &CheckRun| {
+            !run.result.failed.is_empty() && verified.is_none_or(|it| it.at <= run.at)
+        };
+        let merged = merged.filter(|run| self.commit.is_some() || has_refused_it(run));
+        verified.into_iter().chain(merged)
     }
 }
 

@@ -7,6 +7,7 @@ use cohort_review::Review;
 use cohort_worker::{Role, StateName};
 
 use super::{Approval, Attempt, CheckRun, Phase, Replan, time::Clock};
+use crate::text::list;
 
 #[derive(Default)]
 pub(super) struct Journal {
@@ -24,6 +25,8 @@ pub(super) struct Journal {
     /// Merged tasks that await the checks of their chain, which run on its last commit.
     merged_unchecked: Vec<TaskId>,
     passed_chains: HashMap<CommitId, Arc<CheckRun>>,
+    /// The places in `checks` of failed merges whose culprit the queue is still looking for.
+    untraced: Vec<usize>,
 }
 
 /// What the events say of one task.
@@ -86,6 +89,7 @@ impl Journal {
                     result,
                     already_red,
                     at,
+                    culprit: None,
                 };
                 self.add_checks(task_id, run);
             }
@@ -93,6 +97,9 @@ impl Journal {
                 merge_sha: Some(commit),
                 ..
             } => self.add_merge(task_id, &commit),
+            Event::Merge {
+                error: Some(error), ..
+            } if let Some(task) = &task_id => self.trace(task, &error),
             event if let Some(task) = &task_id => {
                 let history = self.tasks.entry(task.clone()).or_default();
                 history.add(event, entry.worker_id, at);
@@ -109,6 +116,7 @@ impl Journal {
 
     fn enter(&mut self, state: &RunState, at: u64) {
         self.clock.abandon();
+        self.untraced.clear();
         self.end_halt(at);
         if !state.is_active() {
             self.halts.push((at, None));
@@ -130,10 +138,35 @@ impl Journal {
         if run.phase == CheckPhase::Regression {
             self.final_checks = Some(run.clone());
         }
+        if run.phase == CheckPhase::Integration && task.is_none() {
+            self.untraced.push(self.checks.len());
+        }
         match task {
             Some(task) => self.tasks.entry(task).or_default().checks.push(run),
             None => self.checks.push(run),
         }
+    }
+
+    /// Puts the failed merges of several tasks down to the one that the queue refused for `error`.
+    fn trace(&mut self, task: &TaskId, error: &str) {
+        let checks = &mut self.tasks.entry(task.clone()).or_default().checks;
+        let is_cause = |run: &CheckRun| {
+            run.phase == CheckPhase::Integration
+                && !run.result.failed.is_empty()
+                && error.contains(&list(&run.result.failed))
+        };
+        // The search ends on the shortest chain that fails, which may be this task alone.
+        let shortest = self.untraced.last().map(|&at| &self.checks[at]);
+        let own = checks.last().filter(|own| is_cause(own));
+        let has_own = own.is_some_and(|own| shortest.is_none_or(|it| it.at <= own.at));
+        if !has_own && !shortest.is_some_and(|run| is_cause(run)) {
+            return;
+        }
+        for &at in &self.untraced {
+            Arc::make_mut(&mut self.checks[at]).culprit = Some(task.clone());
+        }
+        let shortest = self.untraced.drain(..).next_back().filter(|_| !has_own);
+        checks.extend(shortest.map(|at| self.checks[at].clone()));
     }
 
     fn add_merge(&mut self, task: Option<TaskId>, commit: &CommitId) {

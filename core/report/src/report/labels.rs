@@ -7,7 +7,7 @@ use cohort_model::{Approver, CheckPhase, Gate, Proof, TaskStatus};
 use cohort_review::{Review, Verdict};
 
 use super::{Approval, CheckRun, Report, TaskReport};
-use crate::text::{counted, first_line, list};
+use crate::text::{brief, counted, first_line, list};
 
 pub(super) fn short(id: &str) -> &str {
     id.get(..10).unwrap_or(id)
@@ -39,6 +39,8 @@ impl Report {
             ("awaiting_landing_approval", _) => format!("Ready to land on {branch}"),
             ("landed", Some(at)) => format!("Landed on {branch} as {}", short(at.commit.as_str())),
             ("finished", _) => format!("Finished on {}", self.integration_branch),
+            ("landing", _) => format!("Landing on {branch}"),
+            ("failed", Some(_)) => "Landed in part".to_owned(),
             ("held", _) => "A task waits for a person".to_owned(),
             ("preflight", _) => "Checking the base".to_owned(),
             ("rejected", _) => "Stopped by preflight".to_owned(),
@@ -134,17 +136,19 @@ fn doubt<'a>(label: &str, names: impl Iterator<Item = &'a String>) -> Option<(bo
 }
 
 impl TaskReport {
-    /// Its status in a word, with a hold told apart from a failed dependency.
+    /// Its status in a word. Beside those of [`TaskStatus`] there are `held`, `stopped` for a task
+    /// whose run stands still, and `cancelled`.
     pub fn standing(&self) -> &'static str {
-        match self.status {
-            _ if self.held => "held",
-            TaskStatus::Pending => "pending",
-            TaskStatus::Assigned | TaskStatus::Running => "running",
-            TaskStatus::Done => "done",
-            TaskStatus::Failed => "failed",
-            TaskStatus::Blocked => "blocked",
-            TaskStatus::Replaced => "replaced",
-        }
+        self.standing
+    }
+
+    /// Why it is not done, what it waits for and what it blocks, on one line.
+    pub fn outlook(&self) -> String {
+        let reason = self
+            .reason
+            .as_deref()
+            .filter(|_| self.standing != "cancelled");
+        self.waits.after(reason.map(brief))
     }
 
     /// A sign for its [`standing`](Self::standing), so that colour need not tell it alone.
@@ -156,6 +160,8 @@ impl TaskReport {
             "blocked" => '⊘',
             "running" => '●',
             "replaced" => '↻',
+            "stopped" => '‖',
+            "cancelled" => '–',
             _ => '○',
         }
     }
@@ -214,7 +220,12 @@ impl CheckRun {
     /// Why it ran, and on what.
     pub fn occasion(&self) -> String {
         let (why, _) = occasion(self.phase);
-        format!("{why} {}", short(self.commit.as_str()))
+        let culprit = self.culprit.iter().map(|id| format!(", traced to {id}"));
+        format!(
+            "{why} {}{}",
+            short(self.commit.as_str()),
+            String::from_iter(culprit)
+        )
     }
 }
 

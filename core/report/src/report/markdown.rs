@@ -6,12 +6,14 @@ use std::collections::HashMap;
 use cohort_model::TaskStatus;
 
 use super::{ModelCost, Report, TaskReport, diagrams, escape::inline, labels::short};
-use crate::text::{Elapsed, counted, list};
+use crate::approval::{AGENTS_SAY, finding};
+use crate::text::{Elapsed, brief, counted, list, middle};
 
 const TASKS_BYTES: usize = 14_000;
 const TEST_CHANGES_BYTES: usize = 8_000;
 const LIST_BYTES: usize = 2_500;
-const SENTENCE_BYTES: usize = 500;
+const SENTENCE_BYTES: usize = 1_000;
+const WORDS_BYTES: usize = 800;
 const CELL_BYTES: usize = 200;
 
 #[derive(Default)]
@@ -40,8 +42,8 @@ impl Report {
             Elapsed(self.summary.duration_ms),
             self.cost.total,
         ));
-        if let Some(reason) = &self.reason {
-            page.add(format!("> {}", inline(reason, SENTENCE_BYTES)));
+        for said in self.landed_part.iter().chain(&self.reason) {
+            page.add(format!("> {}", inline(&brief(said), SENTENCE_BYTES)));
         }
         page.add(format!(
             "Run `{}`, from `{}` to `{}`.",
@@ -50,13 +52,23 @@ impl Report {
             short(self.tip.as_str()),
         ));
         let stopped = self.tasks.iter().filter_map(|task| {
-            let reason = task
-                .reason
-                .as_ref()
-                .filter(|_| task.status != TaskStatus::Replaced)?;
-            Some(format!("{} is {}: {reason}", task.id, task.standing()))
+            let (id, outlook) = (&task.id, task.outlook());
+            let is_listed = task.status != TaskStatus::Replaced && !outlook.is_empty();
+            is_listed.then(|| {
+                (
+                    task.reason.is_none(),
+                    format!("{id} is {}: {outlook}", task.standing()),
+                )
+            })
         });
-        page.list("## Not done", stopped, LIST_BYTES);
+        // What went wrong comes before what only waits, since the list may be cut.
+        let mut stopped = Vec::from_iter(stopped);
+        stopped.sort_by_key(|(only_waits, _)| *only_waits);
+        page.list(
+            "## Not done",
+            stopped.into_iter().map(|(_, line)| line),
+            LIST_BYTES,
+        );
     }
 
     fn write_evidence(&self, page: &mut Document) {
@@ -79,12 +91,13 @@ impl Report {
             TEST_CHANGES_BYTES,
         );
         let findings = self.tasks.iter().flat_map(|task| {
-            task.standing_reviews().into_iter().flat_map(move |review| {
-                let findings = review.opinion.findings().iter();
-                findings.map(move |it| format!("{}, {}: {it}", task.id, review.reviewer_id))
-            })
+            let findings = task.open_findings();
+            findings.map(|(review, it)| finding(&task.id, review, it))
         });
         page.list("### Open findings", findings, LIST_BYTES);
+        let words = self.last_words();
+        let words = words.map(|(id, said)| format!("{id}: {}", middle(said, WORDS_BYTES)));
+        page.list(&format!("### {AGENTS_SAY}"), words, 2 * LIST_BYTES);
         page.list("### Notes", self.notes.iter().cloned(), LIST_BYTES);
     }
 

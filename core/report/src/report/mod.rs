@@ -30,7 +30,11 @@ pub use summary::Summary;
 pub use time::{Phase, Stretch, TimeSpent, Times};
 
 use self::journal::Journal;
-use crate::next::{self, Step};
+use crate::{
+    Waits, is_landing,
+    next::{self, Step},
+    standing::{is_working, landed_part, standing},
+};
 
 /// What happened in a run, what it cost, and the evidence for its work.
 #[derive(Debug, Clone, Serialize)]
@@ -54,6 +58,9 @@ pub struct Report {
     pub tip: CommitId,
     /// Its latest landing.
     pub landing: Option<Landed>,
+    /// What has landed, in words, if that is not the whole run.
+    #[serde(skip)]
+    pub landed_part: Option<String>,
     /// What waits for approval.
     pub decision: Option<Decision>,
     /// How many tasks have each status.
@@ -92,7 +99,7 @@ impl Report {
         let mut journal = Journal::new(std::mem::take(&mut records.events));
         let (run, workers) = (&records.run, &records.workers);
         let is_moving = match run.mode {
-            Mode::Automatic => run.state.is_active() && !records.status.is_interrupted(),
+            Mode::Automatic => is_working(run, &records.status) || is_landing(&records.status),
             Mode::Manual => workers.iter().any(|it| it.state() == StateName::Running),
         };
         let last_at = journal.last_at.max(run.created_at);
@@ -101,21 +108,30 @@ impl Report {
 
         let by_id: HashMap<_, _> = workers.iter().map(|worker| (&worker.id, worker)).collect();
         let by_task = cost::by_task(&records.charges);
+        let mut waits = Waits::of(run, &records.status, records.tasks.iter());
         let mut tasks = Vec::new();
         for task in std::mem::take(&mut records.tasks) {
             let id = &task.card.id;
             let worker = task.worker.as_ref().and_then(|id| by_id.get(id).copied());
             let history = journal.tasks.remove(id).unwrap_or_default();
             let (spend, change) = (by_task.get(id).copied(), records.test_changes.remove(id));
+            let waits = waits.remove(id).unwrap_or_default();
+            let place = (standing(run, &records.status, &task), waits);
             tasks.push(TaskReport::new(
-                task, worker, history, spend, change, now, until,
+                task,
+                worker,
+                history,
+                spend,
+                change,
+                place,
+                (now, until),
             ));
         }
         number_stages(&mut tasks);
 
         let cost = Costs::new(&records, tasks.iter().any(|task| !task.attempts.is_empty()));
         let time = Times::new(&journal, &mut tasks, run.created_at, now, until);
-        let summary = Summary::new(&records, &tasks, cost.total, until - run.created_at);
+        let summary = Summary::new(&records, &tasks, cost.total, time.elapsed(until));
         let Records {
             run, status, plan, ..
         } = records;
@@ -123,7 +139,12 @@ impl Report {
         notes.retain(|note| seen.insert(note.clone()));
         Self {
             summary,
-            next: next::steps(&run, &status),
+            next: if is_landing(&status) {
+                Vec::new()
+            } else {
+                next::steps(&run, &status)
+            },
+            landed_part: landed_part(&run, status.counts),
             final_checks: journal.final_checks,
             state: status.state,
             reason: status.reason,
@@ -146,6 +167,20 @@ impl Report {
             domains: plan.domains,
             org_chart: plan.org_chart,
         }
+    }
+
+    /// The closing message of each done task's agent, which is where it admits what it left undone.
+    pub fn last_words(&self) -> impl Iterator<Item = (&TaskId, &str)> {
+        let done = self.tasks.iter().filter(|task| task.commit.is_some());
+        let words = done.map(|task| (&task.id, task.summary.trim()));
+        words.filter(|(_, said)| !said.is_empty())
+    }
+
+    /// Notes that the branch which it lands on has moved to `head`, if it has.
+    pub fn with_moved_branch(mut self, head: Option<CommitId>) -> Self {
+        let note = head.map(|head| crate::approval::moved(&self.base_branch, &head));
+        self.notes.splice(..0, note);
+        self
     }
 
     fn base_checks(&self) -> Option<&CheckRun> {

@@ -24,7 +24,7 @@ pub struct Summary {
     workers: WorkerTotals,
     cost: CostTotals,
     reviews: ReviewTotals,
-    /// From its start until now, or until its last event if it is at rest.
+    /// From its start until now, or until its last event if it is at rest, less its halts.
     pub duration_ms: u64,
 }
 

@@ -130,6 +130,14 @@ impl Stretch {
         (from < to).then_some(Self { phase, from, to })
     }
 
+    /// How long it lasted outside `halts`, which are in order and do not overlap.
+    fn ms_outside(&self, halts: &[Self]) -> u64 {
+        let later = &halts[halts.partition_point(|halt| halt.to <= self.from)..];
+        let within = later.iter().take_while(|halt| halt.from < self.to);
+        let halted = within.map(|halt| halt.to.min(self.to) - halt.from.max(self.from));
+        self.ms().saturating_sub(halted.sum())
+    }
+
     /// How long it lasted.
     pub fn ms(&self) -> u64 {
         self.to - self.from
@@ -151,22 +159,31 @@ impl Times {
             tasks[index].critical = true;
             along.ended.extend(&tasks[index].timeline);
         }
+        let halts = journal.halts.iter();
+        let halts = halts.filter_map(|&(from, to)| Stretch::waiting(from, to.unwrap_or(until)));
+        let halts = Vec::from_iter(halts);
+        for task in &mut *tasks {
+            task.time = TimeSpent::of(&task.timeline, &halts);
+        }
         let along = along.stretches(None);
         let first = along.first().map_or(0, |stretch| stretch.from);
         let timeline = journal.clock.stretches(now);
         let of_tasks = tasks.iter().flat_map(|task| &task.timeline);
-        let halts = journal.halts.iter();
         Self {
             started_at,
             until,
-            halts: halts
-                .filter_map(|&(from, to)| Stretch::waiting(from, to?))
-                .collect(),
-            spent: timeline.iter().chain(of_tasks).collect(),
+            spent: TimeSpent::of(timeline.iter().chain(of_tasks), &halts),
             timeline,
             critical_path: path.iter().map(|&at| tasks[at].id.clone()).collect(),
-            on_critical_path: with_waits(along, first, first).iter().collect(),
+            on_critical_path: TimeSpent::of(&with_waits(along, first, first), &halts),
+            halts,
         }
+    }
+
+    /// How long the run had been going `at` a moment, less its halts.
+    pub fn elapsed(&self, at: u64) -> u64 {
+        let life = Stretch::waiting(self.started_at, at);
+        life.map_or(0, |life| life.ms_outside(&self.halts))
     }
 }
 
@@ -195,6 +212,18 @@ fn finish(task: &TaskReport) -> Option<(u64, Option<u64>)> {
 }
 
 impl TimeSpent {
+    /// Adds `stretches` up. Waiting does not count while the whole run stands still.
+    fn of<'a>(stretches: impl IntoIterator<Item = &'a Stretch>, halts: &[Stretch]) -> Self {
+        let mut sums = BTreeMap::new();
+        for stretch in stretches {
+            *sums.entry(stretch.phase).or_default() += match stretch.phase {
+                Phase::Waiting => stretch.ms_outside(halts),
+                _ => stretch.ms(),
+            };
+        }
+        Self(sums)
+    }
+
     /// The phases that took any time.
     pub fn iter(&self) -> impl Iterator<Item = (Phase, u64)> {
         self.0.iter().map(|(phase, ms)| (*phase, *ms))
@@ -208,16 +237,6 @@ impl TimeSpent {
     /// The time that all phases took.
     pub fn total(&self) -> u64 {
         self.0.values().sum()
-    }
-}
-
-impl<'a> FromIterator<&'a Stretch> for TimeSpent {
-    fn from_iter<I: IntoIterator<Item = &'a Stretch>>(stretches: I) -> Self {
-        let mut sums = BTreeMap::new();
-        for stretch in stretches {
-            *sums.entry(stretch.phase).or_default() += stretch.ms();
-        }
-        Self(sums)
     }
 }
 
@@ -268,7 +287,7 @@ mod tests {
             for &(from, to) in &spans {
                 clock.record(Phase::Review, from, to);
             }
-            let spent: TimeSpent = with_waits(clock.stretches(None), 0, 100).iter().collect();
+            let spent = TimeSpent::of(&with_waits(clock.stretches(None), 0, 100), &[]);
             let busy = (0..100).filter(|at| spans.iter().any(|&(from, to)| (from..to).contains(at)));
             prop_assert_eq!(spent.on(Phase::Review), busy.count() as u64);
             prop_assert_eq!(spent.total(), 100);

@@ -224,3 +224,75 @@ fn people_are_told_commands_and_hosts_are_told_tools() {
         assert!(!page.contains('_') && host.contains('_'), "{page}\n{host}");
     }
 }
+
+#[test]
+fn a_failed_merge_of_several_tasks_is_put_down_to_the_one_refused() {
+    let (_, mut merge) = landing_checks("c", false);
+    if let Event::Checks { phase, .. } = &mut merge {
+        *phase = CheckPhase::Integration;
+    }
+    let Event::Checks { result, .. } = merge.clone() else {
+        unreachable!()
+    };
+    let refused = Event::Merge {
+        merged: false,
+        merge_sha: None,
+        conflict_files: Vec::new(),
+        error: Some(Refusal::IntegrationChecks(result).to_string()),
+    };
+    let events = vec![(None, merge), (Some("late"), refused)];
+    let mut records = records(RunState::Failed(String::new()), events);
+    records
+        .tasks
+        .push(task("late", TaskState::Failed("red".to_owned())));
+    let report = Report::new(records);
+    assert_eq!(
+        report.checks[0].occasion(),
+        "Merge cccccccccc, traced to late"
+    );
+    let markdown = report.markdown();
+    assert!(
+        markdown.contains("| Merge cccccccccc, traced to late: full failed |"),
+        "{markdown}"
+    );
+}
+
+#[test]
+fn time_in_which_the_run_stood_still_counts_nowhere() {
+    let created = Event::State {
+        from: None,
+        to: StateName::Created,
+        reason: None,
+    };
+    let done = Event::Task {
+        status: TaskStatus::Done,
+        reason: None,
+    };
+    let enter = |to| (None, Event::Run { to });
+    let events = vec![
+        (Some("new"), created),
+        enter(RunState::Held),
+        enter(RunState::Running),
+        (Some("new"), done),
+    ];
+    let report = Report::new(records(RunState::Finished, events));
+    let times = [
+        &report.tasks[0].time,
+        &report.time.spent,
+        &report.time.on_critical_path,
+    ];
+    assert_eq!(times.map(|time| time.total()), [2000; 3]);
+    assert_eq!(report.summary.duration_ms, 3000);
+}
+
+#[test]
+fn a_long_reason_keeps_its_advice() {
+    let reason = format!("{}.\nWiden its ownership.\n\noutput", "a.txt, ".repeat(500));
+    let mut records = records(RunState::Failed(String::new()), Vec::new());
+    records.tasks.push(task("wide", TaskState::Failed(reason)));
+    assert!(
+        Report::new(records)
+            .markdown()
+            .contains("Widen its ownership.\n")
+    );
+}

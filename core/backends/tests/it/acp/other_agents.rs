@@ -140,3 +140,44 @@ async fn geminis_broken_stream_is_no_success() {
     let (reply, _) = run(&rig.backend, &session, &prompt(text)).await;
     assert!(matches!(reply, Err(BackendError::Outage(_))), "{reply:?}");
 }
+
+/// Stops in the middle of a message and of a key, and goes on once the file `heard` exists.
+const SLOW_TALKER: &str = r#"
+const send = message => console.log(JSON.stringify({ jsonrpc: "2.0", ...message }));
+const say = text => send({ method: "session/update", params: { sessionId: "s",
+  update: { sessionUpdate: "agent_message_chunk", content: { type: "text", text } } } });
+let folder;
+require("readline").createInterface({ input: process.stdin }).on("line", line => {
+  const { id, method, params } = JSON.parse(line);
+  if (method == "initialize") send({ id, result: { protocolVersion: 1 } });
+  else if (method == "session/new") folder = params.cwd, send({ id, result: { sessionId: "s" } });
+  else if (method == "session/prompt") {
+    say("Trying the key sk-ab");
+    const timer = setInterval(() => {
+      if (!require("fs").existsSync(folder + "/heard")) return;
+      clearInterval(timer);
+      say("cd now.");
+      send({ id, result: { stopReason: "end_turn" } });
+    }, 20);
+  }
+});
+"#;
+
+#[tokio::test]
+async fn a_message_is_shown_before_it_ends_and_no_word_is_cut() {
+    let rig = custom("node", &["-e", SLOW_TALKER]);
+    let (session, prompt) = (rig.open(Access::Write).await, prompt("Go"));
+    let (heard, said) = (
+        rig.workspace().join("heard"),
+        std::sync::Mutex::new(Vec::new()),
+    );
+    let sink = |event| {
+        if let Event::Message(text) = event {
+            said.lock().unwrap().push(text);
+            std::fs::write(&heard, "").unwrap();
+        }
+    };
+    let reply = rig.backend.prompt(&session, &prompt, &sink).await.unwrap();
+    assert_eq!(reply.text, "Trying the key sk-abcd now.");
+    assert_eq!(*said.lock().unwrap(), ["Trying the key", "sk-abcd now."]);
+}
