@@ -167,3 +167,17 @@ fn no_task_runs_in_a_run_that_stands_still() {
     let report = project.cohort(&["report"]).stdout;
     assert_eq!(report.matches("| cancelled |").count(), 3, "{report}");
 }
+
+#[test]
+fn the_doctor_says_that_it_runs_the_checks() {
+    let project = project();
+    project
+        .agent("true")
+        .suite("quick", "true")
+        .commit("Set up Cohort");
+    assert_says(
+        &project,
+        &["doctor"],
+        &["Running the set-up and the checks"],
+    );
+}

@@ -208,7 +208,7 @@ async fn content(app: &App, mut place: Place) -> Result<Markup> {
     let has_list = matches!(place.view, View::Overview | View::Tasks);
     Ok(html! {
         div #app data-run=(run) data-title=(overview::title(&report))
-            data-moving[pending::is_moving(&report)] {
+            data-moving[pending::is_live(&report)] {
             main {
                 (overview::heading(&report, newer, pending::controls(&report)))
                 @if let Some(mistake) = &app.mistake { p #mistake .notice.prose { (mistake) } }

@@ -27,7 +27,15 @@ pub(super) fn controls(report: &Report) -> Markup {
     }
 }
 
-pub(super) fn is_moving(report: &Report) -> bool {
+/// Whether the page can go out of date with no change announced. That includes the moment between
+/// a landing's approval and its start.
+pub(super) fn is_live(report: &Report) -> bool {
+    let last = report.approvals.last();
+    let is_approved = last.is_some_and(|it| it.gate == Gate::Landing && it.at == report.time.until);
+    is_moving(report) || is_approved && report.decision.is_some()
+}
+
+fn is_moving(report: &Report) -> bool {
     matches!(
         report.state,
         "planning" | "preflight" | "running" | "landing"

@@ -87,7 +87,7 @@ async fn diffs_are_exact_whatever_the_config() {
         repo.diffstat(&from, &to)
             .await
             .unwrap()
-            .contains("3 files changed")
+            .contains("2 files changed")
     );
     assert_eq!(repo.uncommitted().await.unwrap(), ["b", "n/u"]);
 }

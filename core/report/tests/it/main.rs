@@ -135,7 +135,7 @@ fn a_replaced_task_keeps_its_time_and_cost_and_is_not_counted() {
     let markdown = report.markdown();
     for said in [
         "1 of 1 task done",
-        "| `old` | replaced |  | 0 |  |  | $1.50 | 1.0 s |",
+        "| `old` | replaced |  | 0 |  |  |  | $1.50 | 1.0 s |",
         "↻ old",
         "Spent: $1.50. Hard cap: \\$77.00.",
     ] {
