@@ -49,7 +49,8 @@ pub fn from_json<T: DeserializeOwned>(
         .map_err(|fault| fault.located(origin, None))
 }
 
-pub(crate) fn read_text(path: &Path, max_mib: usize) -> Result<String, ConfigError> {
+/// A file's text, if that is UTF-8 and at most `max_mib` long.
+pub fn read_text(path: &Path, max_mib: usize) -> Result<String, ConfigError> {
     let origin = || path.display().to_string();
     let mut bytes = Vec::new();
     File::open(path)

@@ -55,7 +55,9 @@ impl Tool for Approve {
 
     async fn run(self, call: &Call) -> Result<Approved> {
         let engine = call.engine();
-        let run = engine.run(self.run_id.as_ref())?;
+        let id = engine.run(self.run_id.as_ref())?.id;
+        engine.take_in_commits(&id).await?;
+        let run = engine.run(Some(&id))?;
         let (task, subject) = (self.task_id.as_ref(), given(self.subject));
         let decision = engine.decision_as_shown(&run.id, self.gate, task, subject.as_deref())?;
         let by = if call.can_ask() {

@@ -118,6 +118,11 @@ impl ProposalView {
                     notes: lines(run.notes.clone(), LINES_BYTES),
                 });
             }
+            Proposal::Task(task, None) => {
+                view.held = task
+                    .reason()
+                    .map(|it| middle(&format!("{}: {it}", task.card.id), 2 * NOTE_BYTES))
+            }
             Proposal::Task(task, tests) => view.held = tests.map(|it| change(&(task.card.id, it))),
             Proposal::Landing {
                 counts,

@@ -188,13 +188,17 @@ async fn details(engine: &Engine, run: &Run, status: Status, offset: u32) -> Res
     };
     let shorten = |line: TaskLine| TaskLine {
         reason: line.reason.map(|reason| middle(&reason, NOTE_BYTES)),
+        last_words: line.last_words.map(|words| middle(&words, NOTE_BYTES)),
         ..line
     };
     let (tasks, (shown, total)) = match proposal.planned_tasks() {
         Some(page) => (Vec::new(), page),
         None => {
             let tasks = first_fitting(status.tasks.into_iter().map(shorten), PAGE_BYTES / 3);
-            let page = (tasks.len(), status.counts.total + status.counts.replaced);
+            let page = (
+                tasks.len(),
+                status.counts.total + status.counts.replaced + status.counts.dropped,
+            );
             (tasks, page)
         }
     };

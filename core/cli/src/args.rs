@@ -32,6 +32,26 @@ pub(crate) enum Command {
     Ui(crate::ui::UiArgs),
     /// Approve the plan, the held task or the landing that waits
     Approve(ApproveArgs),
+    /// Give a note to a task's agent, whatever its state, or else to the planner
+    Tell(TellArgs),
+    /// Add a task to a run
+    Add(AddArgs),
+    /// Take a task out of a run, with all that depends on it, even if it is done
+    Drop(TaskArgs),
+    /// Print a run's plan as a plan file, or edit it
+    Plan(PlanArgs),
+    /// Print the path of a folder with a task's files, for you to edit
+    Open(TaskArgs),
+    /// Send what is in a task's opened folder through the checks and review
+    Submit(TaskArgs),
+    /// Take a landed run back, as a checked revert
+    Undo(ResumeArgs),
+    /// List the runs, newest first
+    Runs {
+        /// Print a JSON array
+        #[arg(long)]
+        json: bool,
+    },
     /// Stop a run's agents and checks, and keep everything for `resume`
     Pause(WhichRun),
     /// End a run for good, keeping its work under refs/cohort/
@@ -64,11 +84,17 @@ pub(crate) enum Command {
 #[derive(Debug, Args)]
 pub(crate) struct RunArgs {
     /// What to achieve, for the planner to turn into a plan
-    #[arg(required_unless_present = "plan", conflicts_with = "plan")]
+    #[arg(required_unless_present_any = ["plan", "file"], conflicts_with_all = ["plan", "file"])]
     pub(crate) objective: Option<String>,
     /// A plan in YAML or JSON, in place of an objective
     #[arg(long, value_name = "FILE")]
     pub(crate) plan: Option<PathBuf>,
+    /// A file whose text is the objective, or - for stdin
+    #[arg(long, value_name = "FILE", conflicts_with = "plan")]
+    pub(crate) file: Option<PathBuf>,
+    /// Make the objective one task, with no planner and no plan to approve
+    #[arg(long, conflicts_with = "plan")]
+    pub(crate) no_plan: bool,
     #[command(flatten)]
     pub(crate) manner: Manner,
 }
@@ -152,9 +178,54 @@ pub(crate) struct RetryArgs {
 }
 
 #[derive(Debug, Args)]
+#[command(allow_missing_positional = true)]
+pub(crate) struct TellArgs {
+    /// The run [default: the latest]
+    pub(crate) run: Option<RunId>,
+    /// The note
+    pub(crate) text: String,
+    /// The task whose agent gets it [default: the planner does]
+    #[arg(long, value_name = "ID")]
+    pub(crate) task: Option<TaskId>,
+}
+
+#[derive(Debug, Args)]
+#[command(allow_missing_positional = true)]
+pub(crate) struct AddArgs {
+    /// The run [default: the latest]
+    pub(crate) run: Option<RunId>,
+    /// The agent's instructions
+    pub(crate) prompt: String,
+    /// The new task's id
+    #[arg(long, value_name = "ID")]
+    pub(crate) id: TaskId,
+    /// A task whose work it starts from. Repeat this for more
+    #[arg(long, value_name = "ID")]
+    pub(crate) after: Vec<TaskId>,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct TaskArgs {
+    #[command(flatten)]
+    pub(crate) run: WhichRun,
+    /// The task
+    #[arg(long, value_name = "ID")]
+    pub(crate) task: TaskId,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct PlanArgs {
+    #[command(flatten)]
+    pub(crate) run: WhichRun,
+    /// Edit the tasks that are not done, in VISUAL or EDITOR
+    #[arg(long)]
+    pub(crate) edit: bool,
+}
+
+#[derive(Debug, Args)]
 pub(crate) struct WhichRun {
     /// The run [default: the latest]
-    run: Option<RunId>,
+    pub(crate) run: Option<RunId>,
 }
 
 #[derive(Debug, Args)]

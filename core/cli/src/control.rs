@@ -1,6 +1,8 @@
 //! `approve`, `pause`, `cancel`, `retry`, `gc` and `repair`: commands that change a record and return.
 
-use cohort_engine::{Approver, Decision, Engine, Gate, Mode, Run, RunId, RunState};
+use cohort_engine::{
+    Approver, Decision, Engine, Event, EventFilter, Gate, Mode, Run, RunId, RunState,
+};
 use cohort_report::{Line, Tone, text::counted};
 
 use crate::{
@@ -15,6 +17,7 @@ use crate::{
 pub(crate) async fn approve(engine: &Engine, args: ApproveArgs) -> Result {
     let (id, stream) = (args.run.find(engine)?.id, Stream::for_people(args.json));
     let gate = args.landing.then_some(Gate::Landing);
+    engine.take_in_commits(&id).await?;
     let mut decision = engine.decision(&id, gate, args.task.as_ref())?;
     let mut by = Approver::Script;
     if let Some(person) = Person::present(stream) {
@@ -70,7 +73,7 @@ pub(crate) async fn cancel(engine: &Engine, which: &WhichRun) -> Result {
     Ok(Exit::Done)
 }
 
-pub(crate) fn retry(engine: &Engine, args: &RetryArgs) -> Result {
+pub(crate) async fn retry(engine: &Engine, args: &RetryArgs) -> Result {
     let id = args.run.find(engine)?.id;
     let failed = engine.task_counts(&id)?.failed;
     if failed == 0 && args.tasks.is_empty() {
@@ -78,7 +81,17 @@ pub(crate) fn retry(engine: &Engine, args: &RetryArgs) -> Result {
             "{id} has no failed task. `cohort status` says what it needs"
         )));
     }
-    let run = engine.retry(&id, &args.tasks)?;
+    let seen = engine
+        .events(&id, &EventFilter::All, None, 1)?
+        .pop()
+        .map(|entry| entry.seq);
+    let run = engine.retry(&id, &args.tasks).await?;
+    for entry in engine.events(&id, &EventFilter::Steps, seen, u32::MAX)? {
+        if let Event::Note { text } = entry.event {
+            let task = String::from_iter(entry.task_id.map(|id| format!("{id}: ")));
+            Stream::Out.print(&[Line::plain(format!("Note: {task}{text}."))]);
+        }
+    }
     let left = engine.task_counts(&id)?.failed;
     let reopened = counted(failed.saturating_sub(left), "task");
     let next = how_it_goes_on(engine, &run)?;
@@ -146,9 +159,12 @@ fn resume_command(engine: &Engine, id: &RunId) -> Result<String> {
 }
 
 /// A sentence to add, for a run that has just been given more to do.
-fn how_it_goes_on(engine: &Engine, run: &Run) -> Result<String> {
+pub(crate) fn how_it_goes_on(engine: &Engine, run: &Run) -> Result<String> {
     Ok(match run.mode {
         Mode::Manual => String::new(),
+        _ if run.state == RunState::AwaitingPlanApproval => {
+            " The plan still waits for approval.".to_owned()
+        }
         _ if engine.is_supervised(&run.id) => " The process that runs it goes on.".to_owned(),
         _ => format!(" Go on with `{}`.", resume_command(engine, &run.id)?),
     })

@@ -44,6 +44,11 @@ impl CliError {
         Self::new(Exit::Failed, message)
     }
 
+    /// This error with a further line.
+    pub(crate) fn followed_by(self, line: impl fmt::Display) -> Self {
+        Self::new(self.exit, format!("{self}\n{line}"))
+    }
+
     /// This error, unless it only says that the output's reader has gone.
     pub(crate) fn unless_reader_left(self) -> Result<()> {
         (self.exit == Exit::Done).then_some(()).ok_or(self)

@@ -26,6 +26,31 @@ pub(crate) fn status(engine: &Engine, args: &StatusArgs) -> Result {
     Ok(Exit::Done)
 }
 
+pub(crate) fn runs(engine: &Engine, json: bool) -> Result {
+    let (mut lines, mut objects) = (Vec::new(), Vec::new());
+    for run in engine.runs(Page::ALL)? {
+        let status = engine.status(Some(&run.id), Page::first(0))?;
+        lines.push(cohort_report::overview::listing(
+            &run,
+            &status,
+            &view::local_time(run.created_at, "%F %R"),
+        ));
+        let mut object = serde_json::json!(status);
+        (object["objective"], object["createdAt"]) = (run.objective.into(), run.created_at.into());
+        object
+            .as_object_mut()
+            .map(|fields| fields.shift_remove("tasks"));
+        objects.push(object);
+    }
+    match json {
+        true => lines = vec![Line::plain(term::json(&objects)?)],
+        false if lines.is_empty() => term::err("This project has no run yet."),
+        false => {}
+    }
+    Stream::Out.try_print(&lines)?;
+    Ok(Exit::Done)
+}
+
 /// Prints the status object if `json` asks for it, even after a failure, whose error then stands.
 pub(crate) fn with_json(engine: &Engine, id: &RunId, json: bool, outcome: Result) -> Result {
     let printed = json.then(|| print_status_object(engine, id)).transpose();

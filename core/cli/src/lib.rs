@@ -8,6 +8,7 @@ mod person;
 mod report;
 mod run;
 mod setup;
+mod steer;
 mod term;
 mod ui;
 mod view;
@@ -64,7 +65,15 @@ async fn dispatch(command: Option<Command>, parts: &Assembler) -> Result {
         Command::Approve(args) => control::approve(&open()?, args).await,
         Command::Pause(which) => control::pause(&watch()?, &which),
         Command::Cancel(which) => control::cancel(&watch()?, &which).await,
-        Command::Retry(args) => control::retry(&open()?, &args),
+        Command::Retry(args) => control::retry(&open()?, &args).await,
+        Command::Tell(args) => steer::tell(&open()?, args).await,
+        Command::Add(args) => steer::add(&open()?, args).await,
+        Command::Drop(args) => steer::drop(&open()?, &args).await,
+        Command::Plan(args) => steer::plan(&open()?, &args).await,
+        Command::Open(args) => steer::open(&open()?, &args).await,
+        Command::Submit(args) => steer::submit(&open()?, &args).await,
+        Command::Undo(args) => run::undo(&open()?, args).await,
+        Command::Runs { json } => inspect::runs(&watch()?, json),
         Command::Gc { prune } => control::gc(&open()?, prune).await,
         Command::Repair => control::repair(&watch()?).await,
         Command::Init(args) => setup::init(&open()?, args),

@@ -27,6 +27,12 @@ impl Person {
             .then_some(Self { screen })
     }
 
+    /// Asks for a line of text. `None` is an empty one, or the end of input.
+    pub(crate) async fn say(&self, question: &str) -> Option<String> {
+        self.screen.prompt(&format!("{question}:"));
+        Some(read_line().await?.trim().to_owned()).filter(|text| !text.is_empty())
+    }
+
     /// Asks until the answer is one of `choices` or its first letter. `None` is the end of input.
     pub(crate) async fn choose<T: Copy>(&self, question: &str, choices: &[(&str, T)]) -> Option<T> {
         let words: Vec<_> = choices

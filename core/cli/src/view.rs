@@ -18,7 +18,7 @@ pub(crate) fn overview(engine: &Engine, id: &RunId, is_whole: bool) -> Result<Ov
     let page = Page::first((SMALL_RUN + overview.tasks.len()) as u32);
     let mut wanted = vec![TaskStatus::Failed, TaskStatus::Blocked];
     if is_whole && overview.status.counts.total <= SMALL_RUN {
-        wanted.extend([TaskStatus::Pending, TaskStatus::Done]);
+        wanted.extend([TaskStatus::Pending, TaskStatus::Done, TaskStatus::Dropped]);
     }
     for status in wanted {
         // Any blocked task may be the one that a listed task blocks.

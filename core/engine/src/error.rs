@@ -53,13 +53,16 @@ pub enum EngineError {
     Refused(Box<Refusal>),
     #[error("landing failed: {0}")]
     Landing(String),
+    /// The landing failed, and the run has been given the repair to do.
+    #[error("landing failed: {0}")]
+    LandingNeedsRepair(String),
     #[error("worktree.setup failed. Its output ends:\n{0}")]
     Setup(String),
     #[error("the turn passed its limit of {0} minutes (worker.timeoutMinutes)")]
     TurnTimeout(f64),
     #[error("the turn passed its limit of {0} steps (worker.maxSteps)")]
     TooManySteps(u32),
-    #[error("the run or its worker was stopped")]
+    #[error("the run or its worker was stopped, or given more to do")]
     Halted,
     #[error("the disk is full")]
     DiskFull,
@@ -94,7 +97,7 @@ impl EngineError {
         match self {
             _ if self.is_disk_full() => ErrorKind::State,
             Store(_) | Damaged(_) => ErrorKind::State,
-            Refused(_) | Landing(_) => ErrorKind::Refused,
+            Refused(_) | Landing(_) | LandingNeedsRepair(_) => ErrorKind::Refused,
             NotNow(_) | ApprovalNeeded(_) | Budget(_) | Halted => ErrorKind::NotNow,
             Setup(_)
             | TurnTimeout(_)
@@ -118,6 +121,7 @@ impl EngineError {
             Self::UnknownBatch(_) => Hint::NextBatch,
             Self::ApprovalNeeded(gate) => Hint::Approve(*gate),
             Self::Halted => Hint::SeeStatus,
+            Self::LandingNeedsRepair(_) => Hint::Resume,
             Self::Damaged(_) => Hint::RepairState,
             Self::Invalid(denial) | Self::NotNow(denial) => return denial.hint.clone(),
             Self::Refused(refusal) => return refusal.hint(),

@@ -118,12 +118,15 @@ impl Journal {
         outcome
     }
 
-    /// Fails with `Halted` if the run's state `stops` the step, or the worker has ended.
+    /// Fails with `Halted` if the run's state `stops` the step, or the worker has ended or been
+    /// recalled.
     pub(crate) fn require_going(&self, stops: Stops) -> Result<()> {
         self.store.read(|tx| {
             let worker = self.about.worker.as_ref().map(|id| tx.worker(id));
-            let has_ended = worker.transpose()?.is_some_and(|it| it.state().has_ended());
-            match has_ended || stops(&tx.run(self.id())?.state) {
+            let is_over = worker
+                .transpose()?
+                .is_some_and(|it| it.state().has_ended() || it.attempt.is_recalled);
+            match is_over || stops(&tx.run(self.id())?.state) {
                 true => Err(EngineError::Halted),
                 false => Ok(()),
             }

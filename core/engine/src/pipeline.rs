@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use cohort_git::{Repo, Signing};
 use cohort_model::{
-    AttemptState, Base, Card, Ending, Mode, Move, Refusal, Rules, Stage, Step, TaskState, Worker,
-    WorkerId,
+    AppealKind, AttemptState, Base, Card, Ending, Mode, Move, PathSet, Refusal, Rules, Stage, Step,
+    Task, TaskState, TaskStatus, TurnKind, Worker, WorkerId,
 };
 use cohort_worker::{BackendError, Failure, StateName};
 
@@ -17,11 +17,14 @@ use crate::{
     ids::new_id,
     journal::Journal,
     locks::{Locks, Permit, WorkerLock},
-    prompts::{Prompts, follow_up},
-    queue::Queue,
+    prompts::{Prompts, follow_up, granted},
+    queue::{Queue, carry},
     store::{About, Store, Tx},
     workspaces::keep_work,
 };
+
+/// An agent that keeps asking for files has to ask a person.
+const MOST_GRANTS: u32 = 5;
 
 pub(crate) struct Pipeline {
     pub(crate) journal: Journal,
@@ -53,6 +56,7 @@ impl Pipeline {
         tracing::debug!(worker = %worker.id, task = %worker.task, state = %worker.state(), "next step");
         match step {
             Step::Turn => self.turn(lock, permit).await?,
+            Step::Appeal => return self.hear_appeal(lock).await,
             Step::Verify => drop(self.gate.verify(lock).await?),
             Step::Review => return self.review(&worker).await,
             Step::Apply(what) => {
@@ -79,11 +83,20 @@ impl Pipeline {
             .read(|tx| tx.task(&worker.run, &worker.task))?;
         let card = worker.card.clone().unwrap_or(task.card);
         let worker = self.catch_up(worker, &card).await?;
+        let skips = |tx: &Tx| match tx.worker(&lock.id)?.attempt.state.turn() {
+            Some(turn) if turn.kind == TurnKind::Skipped => {
+                tx.move_attempt(&lock.id, Move::Skip).map(|_| true)
+            }
+            _ => Ok(false),
+        };
+        if task.kept.is_some() && self.journal.store.write(skips)? {
+            return Ok(());
+        }
         let job = TurnJob {
             assignment: Assignment::worker(&card, &self.rules.plan.specialists),
             briefing: self.prompts.briefing(&card, &worker)?,
             message: follow_up(&worker.attempt),
-            number: task.attempts + 1,
+            number: task.attempts + task.free_turns + 1,
             worker,
         };
         let Err(error) = self.executor.turn(job, permit).await else {
@@ -114,14 +127,15 @@ impl Pipeline {
 
     /// Moves work that fell behind onto the newest tip, with conflict markers where it must.
     async fn catch_up(&self, worker: Worker, card: &Card) -> Result<Worker> {
-        let (attempt, tip) = (&worker.attempt, self.journal.run()?.tip);
+        let (attempt, run) = (&worker.attempt, self.journal.run()?);
+        let tip = run.tip.clone();
         let is_behind = attempt.state.turn().is_some_and(|turn| turn.is_behind);
         let Some(mut work) = attempt.commit.clone().filter(|_| is_behind) else {
             return Ok(worker);
         };
         let mut conflicts = attempt.base.conflicts.clone();
         if tip != attempt.base.commit {
-            let merge = self.repo.merge(&tip.id, &work.id).await?;
+            let merge = carry(&self.repo, &run, &tip, &attempt.base.commit, &work).await?;
             work = self
                 .repo
                 .commit(&merge.tree, &[&tip.id], &card.subject(), Signing::Never)
@@ -142,6 +156,42 @@ impl Pipeline {
         })
     }
 
+    /// Gives an agent the files that it asks for if it may have them. Otherwise holds its task.
+    async fn hear_appeal(&self, lock: &WorkerLock) -> Result<bool> {
+        self.executor.save(&lock.id).await?;
+        self.journal.store.write(|tx| {
+            let Worker {
+                run, task, attempt, ..
+            } = tx.worker(&lock.id)?;
+            let is_current = attempt.state == AttemptState::Completed && !attempt.is_recalled;
+            let Some(appeal) = attempt.appeal.filter(|_| is_current) else {
+                return Ok(true);
+            };
+            let mut task = tx.task(&run, &task)?;
+            let is_due = appeal.status == AppealKind::NeedsFiles
+                && (attempt.is_granted
+                    || attempt.free_turns < MOST_GRANTS
+                        && may_have(&task, &appeal.files, &tx.board(&run)?));
+            if !is_due {
+                return tx
+                    .move_task(&run, &mut task, TaskState::Held(appeal.to_string()))
+                    .map(|()| false);
+            }
+            if !task.card.file_ownership.is_empty() {
+                task.grant(&appeal.files);
+                tx.put_task(&run, &task)?;
+                let files = cohort_model::text::list(&appeal.files);
+                tx.note(
+                    &run,
+                    Some(&task.card.id),
+                    format!("it may now change {files}: {}", appeal.note),
+                )?;
+            }
+            tx.move_attempt(&lock.id, Move::Redirect(Some(granted(&appeal.files))))
+                .map(|_| true)
+        })
+    }
+
     /// Has a verified commit reviewed, then queues it, holds it or sends it back for a repair.
     async fn review(&self, worker: &Worker) -> Result<bool> {
         let unheard = match self.gate.review(worker).await {
@@ -153,15 +203,17 @@ impl Pipeline {
         };
         let commit = Some(worker.attempt.head().id.as_str());
         self.journal.store.write(|tx| {
+            if tx.worker(&worker.id)?.attempt.is_recalled {
+                return Ok(true);
+            }
             let Err(refusal) = self.queue.submit(tx, &worker.id, None)? else {
                 return Ok(false);
             };
             let is_fresh = matches!(&refusal, Refusal::Objections(reviews)
                 if reviews.iter().any(|review| review.commit.as_deref() == commit));
             let reason = match (&refusal, unheard) {
-                (Refusal::ChangesTests(_), _) | (Refusal::Unreviewed(_), None) => {
-                    refusal.to_string()
-                }
+                (Refusal::ChangesTests(_) | Refusal::Unconfirmed(_), _)
+                | (Refusal::Unreviewed(_), None) => refusal.to_string(),
                 (Refusal::Unreviewed(_) | Refusal::Objections(_), Some(problem)) if !is_fresh => {
                     format!("held without a verdict: {problem}")
                 }
@@ -234,6 +286,19 @@ impl Pipeline {
             false => Ok(()),
         }
     }
+}
+
+/// Whether `task` may have `files` with no person's word: nobody chose to keep it from them, and no
+/// other unfinished task on the `board` owns them.
+fn may_have(task: &Task, files: &[String], board: &[Task]) -> bool {
+    let paths = |patterns: &[String]| PathSet::new(patterns).unwrap_or_default();
+    let (wanted, mut others) = (paths(files), board.iter());
+    let is_rival = |other: &Task| {
+        other.card.id != task.card.id
+            && other.status() != TaskStatus::Done
+            && paths(&other.card.file_ownership).overlaps(&wanted)
+    };
+    task.card.file_ownership.is_empty() || task.is_planned && !others.any(is_rival)
 }
 
 /// Marks the work of dead supervisors as interrupted. It only writes records, and starts nothing.

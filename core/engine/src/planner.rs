@@ -4,8 +4,8 @@ use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use cohort_git::Repo;
 use cohort_model::{
-    Card, Event, FailedPart, Kept, Plan, PlanErrors, RedBase, Rules, Run, RunMove, RunState,
-    TaskId, TaskState,
+    Appeal, Card, Event, FailedPart, Kept, Plan, PlanErrors, RedBase, Rules, Run, RunMove,
+    RunState, TaskId, TaskState,
     text::{head, list},
 };
 
@@ -39,22 +39,90 @@ impl Planner {
         self.preflight.survey().await?;
         let proof = self.executor.prove(&Assignment::Planner);
         let (_, base) = tokio::try_join!(proof, self.preflight.check_base())?;
-        let (run, briefing) = (
-            self.journal.run()?,
-            self.prompts.plan(&self.project, &base.failed)?,
-        );
-        let plan = self
-            .ask(&run, briefing, 1, &Plan::default(), |plan| {
-                match plan.red_base {
-                    Some(RedBase::Ignore) => Err("redBase: only a person may choose `ignore`"),
-                    _ => Ok(plan),
-                }
-            })
+        let run = self.journal.run()?;
+        let briefing = self
+            .prompts
+            .plan(&self.project, &base.failed, &run.planner_notes)?;
+        self.write_plan(&run, briefing, &Plan::default()).await
+    }
+
+    /// Has the plan that waits for approval rewritten as the person's notes ask.
+    pub(crate) async fn revise(&self) -> Result<()> {
+        let (run, old) = self
+            .journal
+            .store
+            .read(|tx| Ok((tx.run(self.journal.id())?, tx.plan(self.journal.id())?)))?;
+        let briefing = self
+            .prompts
+            .revise(&self.project, &old, &run.planner_notes)?;
+        self.write_plan(&run, briefing, &old).await
+    }
+
+    /// Asks for a whole plan, and puts it in place of `old`.
+    async fn write_plan(&self, run: &Run, briefing: String, old: &Plan) -> Result<()> {
+        let adjust = |plan: Plan| match plan.red_base {
+            Some(RedBase::Ignore) if plan.red_base != old.red_base => {
+                Err("redBase: only a person may choose `ignore`")
+            }
+            _ => Ok(plan),
+        };
+        let reply = self
+            .ask(run, briefing, number(run), &Plan::default(), adjust)
             .await?;
         self.journal.store.write(|tx| {
-            tx.add_plan(&run.id, &plan)?;
+            // What the person has said or done meanwhile comes first, and the planner is asked again.
+            let now = tx.run(&run.id)?;
+            if now.planner_notes != run.planner_notes || now.plan_id != run.plan_id {
+                return Ok(());
+            }
+            let Some(plan) = take(tx, run, reply)? else {
+                return Ok(());
+            };
+            tx.replace_plan(&run.id, plan.clone())?;
+            tx.mark_planned(&run.id, &plan)?;
             tx.move_run(&run.id, RunMove::Settle(RunState::Preflight))
                 .map(drop)
+        })
+    }
+
+    /// Adds the tasks that the person's notes ask for to a run that is under way.
+    pub(crate) async fn extend(&self) -> Result<()> {
+        let (store, id) = (&self.journal.store, self.journal.id());
+        let (run, board, old) = store.read(|tx| Ok((tx.run(id)?, tx.board(id)?, tx.plan(id)?)))?;
+        let briefing = self
+            .prompts
+            .extend(&self.project, &board, &run.planner_notes)?;
+        let adjust = |plan| cohort_model::as_addition(plan, &self.rules);
+        let reply = match self.ask(&run, briefing, number(&run), &old, adjust).await {
+            Err(error) if self.journal.parks_on(&error)? => return Err(EngineError::Halted),
+            // The run must not land as if nothing had been asked.
+            Err(error) => Err(self.journal.hide(&error.to_string())),
+            Ok(reply) => reply,
+        };
+        store.write(|tx| {
+            let is_outdated = |plan: &Plan| {
+                Ok::<_, EngineError>(
+                    plan.validate(&tx.plan(id)?, &self.rules.project_suites())
+                        .is_err(),
+                )
+            };
+            if reply.as_ref().map_or(Ok(false), is_outdated)? {
+                return Ok(());
+            }
+            let Some(plan) = take(tx, &run, reply)? else {
+                return Ok(());
+            };
+            tx.extend_board(id, &plan)?;
+            tx.mark_planned(id, &plan)?;
+            tx.note(
+                id,
+                None,
+                format!(
+                    "the planner added {}",
+                    list(plan.tasks.iter().map(|it| &it.id))
+                ),
+            )?;
+            tx.note_plan_change(id)
         })
     }
 
@@ -65,8 +133,9 @@ impl Planner {
         let graft = |plan| part.graft(plan, &self.rules);
         let plan = match self.ask(&run, briefing, iteration, &part.rest, graft).await {
             Err(error) if self.journal.parks_on(&error)? => return Err(EngineError::Halted),
-            Err(error) => return self.give_up(&error),
-            Ok(plan) => plan,
+            Err(error) => return self.give_up(&error.to_string()),
+            Ok(Err(words)) => return self.give_up(&format!("the planner says: {words}")),
+            Ok(Ok(plan)) => plan,
         };
         let heirs = self.heirs(&part, &plan).await?;
         let failed = part.failed.iter();
@@ -86,6 +155,10 @@ impl Planner {
                     return Ok(false);
                 }
             }
+            // A person has dropped or added a task that the new ones are at odds with.
+            if tx.run(&run.id)?.steered != run.steered {
+                return Ok(false);
+            }
             for old in part.replaced_by(&plan) {
                 let reason = format!(
                     "replan {iteration} replaced it, after: {}",
@@ -94,6 +167,12 @@ impl Planner {
                 tx.put_state(&run.id, &mut old.clone(), TaskState::Replaced(reason))?;
             }
             tx.extend_board(&run.id, &plan)?;
+            let mut written = plan.clone();
+            written.tasks.retain(|card| {
+                part.old_card(&card.id)
+                    .is_none_or(|old| old.file_ownership != card.file_ownership)
+            });
+            tx.mark_planned(&run.id, &written)?;
             for (heir, kept) in heirs {
                 tx.update_task(&run.id, &heir, |task| task.kept = Some(kept))?;
             }
@@ -108,6 +187,7 @@ impl Planner {
     }
 
     /// Asks until the reply, as `adjust` leaves it, is a sound addition to `board`. Keys are hidden.
+    /// The inner error is what the planner said in place of a plan.
     async fn ask(
         &self,
         run: &Run,
@@ -115,7 +195,7 @@ impl Planner {
         number: u32,
         board: &Plan,
         adjust: impl Fn(Plan) -> Result<Plan, &'static str> + Sync,
-    ) -> Result<Plan> {
+    ) -> Result<Result<Plan, String>> {
         let (about, commit) = (self.journal.about.clone(), run.tip.clone());
         let job = AskJob {
             about,
@@ -135,11 +215,15 @@ impl Planner {
             plan.map_text(|text| self.journal.secrets().hide_keys(text))
         };
         let accept = |reply: &str| {
+            if let Some(appeal) = Appeal::in_reply(reply) {
+                return Ok(Err(self.journal.hide(&appeal.note)));
+            }
             let plan = adjust(parse(reply)?).map_err(|why| Rejection::Invalid(why.to_owned()))?;
             vet(Plan {
                 objective: None,
                 ..plan
             })
+            .map(Ok)
             .map_err(|it: PlanErrors| Rejection::Invalid(it.to_string()))
         };
         ask_for(&*self.executor, job, accept).await
@@ -165,7 +249,7 @@ impl Planner {
         })
     }
 
-    fn give_up(&self, error: &EngineError) -> Result<()> {
+    fn give_up(&self, error: &str) -> Result<()> {
         let outcome = "no new plan could be made, so the failed tasks are yours to decide on";
         self.journal.note(&format!("{outcome}: {error}"))?;
         let id = self.journal.id();
@@ -201,6 +285,24 @@ impl Planner {
         }
         Ok(heirs)
     }
+}
+
+/// The number of the planner's turn, for the notes that it is about to hear.
+fn number(run: &Run) -> u32 {
+    1 + run.planner_notes.all().len() as u32
+}
+
+/// Records that the planner has answered the notes of `run`, and gives its plan if it made one.
+fn take(tx: &Tx, run: &Run, reply: Result<Plan, String>) -> Result<Option<Plan>> {
+    let (heard, question) = (run.planner_notes.all().len(), reply.as_ref().err().cloned());
+    if let Some(words) = &question {
+        tx.note(&run.id, None, format!("the planner says: {words}"))?;
+    }
+    tx.update_run(&run.id, |run| {
+        run.planner_notes.mark_heard(heard);
+        run.question = question.filter(|_| !run.has_notes_for_planner());
+    })?;
+    Ok(reply.ok())
 }
 
 fn parse(reply: &str) -> Result<Plan, Rejection> {

@@ -9,7 +9,8 @@ use std::{
 use cohort_checks::SuiteResult;
 use cohort_git::Repo;
 use cohort_model::{
-    CheckPhase, Checks, Mode, Plan, PlanErrors, RedBase, Rules, Run, digest, failures, text::list,
+    CheckPhase, Checks, Commit, Mode, Plan, PlanErrors, RedBase, Rules, Run, digest, failures,
+    text::list,
 };
 use cohort_process::Enforcement;
 
@@ -87,9 +88,16 @@ impl Preflight {
     pub(crate) async fn run(&self) -> Result<()> {
         let (journal, project) = (&self.journal, &self.settings.project);
         let plan = journal.store.read(|tx| tx.plan(journal.id()))?;
-        plan.validate(&Plan::default(), &self.rules.project_suites())?;
+        if !plan.tasks.is_empty() {
+            plan.validate(&Plan::default(), &self.rules.project_suites())?;
+        }
         require_workable(project, &self.rules, &journal.run()?, &plan)?;
         let mut notes = self.survey().await?;
+        notes.extend(
+            plan.assumptions
+                .iter()
+                .map(|it| format!("the plan assumes: {it}")),
+        );
         let (agents, base) = tokio::try_join!(self.prove_agents(&plan), self.check_base())?;
         if !base.failed.is_empty() {
             notes.push(self.weigh_red_base(&base).await?);
@@ -170,7 +178,12 @@ impl Preflight {
         if checks.is_empty() {
             self.checker.set_up(&self.journal.run()?.base).await?;
         }
-        let suite = self.check_tip(&checks).await?;
+        let run = self.journal.run()?;
+        let base = match run.mode {
+            Mode::Automatic => run.next_base.unwrap_or(run.base),
+            Mode::Manual => run.tip,
+        };
+        let suite = self.check(&base, &checks).await?;
         let red = checks
             .iter()
             .zip(&suite.checks)
@@ -190,20 +203,20 @@ impl Preflight {
         if !run.passed_preflight && self.rules.red_base() != RedBase::Stop {
             self.check_base().await?;
         }
-        self.check_tip(&self.rules.of_whole_plan(&run)).await?;
+        self.check(&run.tip, &self.rules.of_whole_plan(&run))
+            .await?;
         self.journal
             .update_run(|it| it.baselined_plan = run.plan_id)
             .map(drop)
     }
 
-    async fn check_tip(&self, checks: &Checks) -> Result<SuiteResult> {
-        let tip = &self.journal.run()?.tip;
+    async fn check(&self, commit: &Commit, checks: &Checks) -> Result<SuiteResult> {
         let request = CheckRequest {
             about: &self.journal.about,
             phase: CheckPhase::Preflight,
             suite_name: &self.rules.usage().integration,
-            commit: tip,
-            built_on: tip,
+            commit,
+            built_on: commit,
             checks,
             is_clean: true,
         };

@@ -11,7 +11,7 @@ use cohort_checks::{CheckRunner, ShellRunner};
 use cohort_config::{Config, ConfigFile, ConfigSource, DirectorySource, Env};
 use cohort_git::Repo;
 use cohort_memory::{FileStore, Memory, MemoryStore};
-use cohort_model::{Mode, Plan, Rules, Run, RunId, RunState};
+use cohort_model::{Mode, Plan, Rules, Run, RunId, RunState, text::list};
 use cohort_review::{FileVerdictStore, VerdictStore};
 use tokio::sync::OnceCell;
 
@@ -171,9 +171,14 @@ impl Project {
         Ok(settings)
     }
 
-    /// Has a run take up `settings`. Its suites, set-up and reviewers follow only until its plan is
-    /// approved.
-    pub(crate) fn refresh(&self, run: &RunId, settings: &Settings) -> Result<()> {
+    /// Has a run take up `settings`. Once its plan is approved, its suites, set-up and reviewers
+    /// follow only if it `takes_corrections`.
+    pub(crate) fn refresh(
+        &self,
+        run: &RunId,
+        settings: &Settings,
+        takes_corrections: bool,
+    ) -> Result<()> {
         let has_files = ConfigFile::ALL
             .into_iter()
             .any(|it| !matches!(self.source.read(it), Ok(None)));
@@ -185,7 +190,24 @@ impl Project {
             let is_gone = !has_files && (run.passed_preflight || run.mode == Mode::Manual);
             match is_gone || matches!(run.state, RunState::Landed | RunState::Cancelled) {
                 true => Ok(()),
-                false => tx.set_config(&run.id, &settings.config, is_open).map(drop),
+                false if is_open || !takes_corrections => {
+                    tx.set_config(&run.id, &settings.config, is_open).map(drop)
+                }
+                false => {
+                    let (old, new) = (tx.inputs(&run.id)?.definitions, settings.config.snapshot());
+                    let differs = |key: &&str| old["orchestrator"][key] != new["orchestrator"][key];
+                    let changed =
+                        list(["checks", "worktree", "review"].into_iter().filter(differs));
+                    if !changed.is_empty() {
+                        tx.note(
+                            &run.id,
+                            None,
+                            format!("taking up your change to the config: {changed}"),
+                        )?;
+                    }
+                    tx.set_config(&run.id, &settings.config, !changed.is_empty())
+                        .map(drop)
+                }
             }
         })
     }
@@ -368,7 +390,7 @@ impl Project {
             part!(Preflight: journal rules repo settings prompts executor checker config_version),
         );
         Ok(Arc::new(RunParts {
-            delivery: part!(Delivery: journal rules repo locks checker queue verdicts),
+            delivery: part!(Delivery: journal rules repo locks checker queue verdicts max_repairs),
             planner: part!(Planner: journal rules repo project prompts executor preflight memory),
             pipeline: part!(Pipeline: journal rules repo max_repairs prompts executor gate queue),
             journal,

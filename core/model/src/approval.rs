@@ -17,7 +17,7 @@ use crate::{
 pub enum Gate {
     /// Before any worker starts.
     Plan,
-    /// Before a task that weakens its own checks is merged.
+    /// Before a held task goes on: its tests need a sign-off, or its agent has made a request.
     Task,
     /// Before the user's branch moves.
     Landing,
@@ -100,11 +100,11 @@ pub struct Caveats {
 }
 
 impl Decision {
-    /// What waits at `gate`, or at the first gate that is closed, or why nothing does. `changes`
-    /// are the live tasks that change the protected tests.
+    /// What waits at `gate`, or at the first gate that is closed, or why nothing does. `requests`
+    /// are the live tasks that a person could approve, each with the subject of that.
     pub fn waiting(
         run: &Run,
-        changes: &[(Task, TestChange)],
+        requests: &[(Task, String)],
         gate: Option<Gate>,
         task: Option<&TaskId>,
     ) -> Result<Self, Denial> {
@@ -120,9 +120,9 @@ impl Decision {
         let is_manual = run.mode == Mode::Manual;
         // A manual run has no hold of its own: its merge is simply refused.
         let takes_any = is_manual && (gate.is_some() || !run.has_unlanded_work());
-        let is_waiting = |(live, change): &&(Task, TestChange)| {
+        let is_waiting = |(live, _): &&(Task, String)| {
             let is_meant = task.map_or(live.is_held() || takes_any, |id| *id == live.card.id);
-            is_meant && change.needs_sign_off() && run.state != RunState::Cancelled
+            is_meant && run.state != RunState::Cancelled
         };
         let can_land = match run.state {
             RunState::AwaitingLandingApproval | RunState::Finished | RunState::Failed(_) => true,
@@ -134,20 +134,16 @@ impl Decision {
         let plan = (run.plan_id.as_ref())
             .filter(|_| run.state == RunState::AwaitingPlanApproval)
             .and_then(|plan| at(Gate::Plan, plan, None));
-        let held = changes.iter().find(is_waiting).and_then(|(live, change)| {
-            at(
-                Gate::Task,
-                change.commit.as_str(),
-                Some(live.card.id.clone()),
-            )
-        });
+        let held = requests.iter().find(is_waiting);
+        let held =
+            held.and_then(|(live, subject)| at(Gate::Task, subject, Some(live.card.id.clone())));
         // A merge can name another branch for the same commit, and that is another thing to approve.
         let delivery = match run.landing_branch() == run.base_branch.as_deref() {
             true => run.tip.id.to_string(),
             false => digest(format!("{} {}", run.tip.id, run.landing_name())),
         };
-        let landing =
-            at(Gate::Landing, &delivery, None).filter(|_| can_land && run.has_unlanded_work());
+        let landing = at(Gate::Landing, &delivery, None)
+            .filter(|_| can_land && run.has_unlanded_work() && !run.needs_rebuild());
         plan.or(held).or(landing).ok_or_else(|| {
             let (why, hint) = match run.state {
                 RunState::Cancelled => ("the run was cancelled".to_owned(), None),

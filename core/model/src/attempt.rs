@@ -3,7 +3,7 @@
 use cohort_worker::{Failure, StateName};
 use serde::{Deserialize, Serialize};
 
-use crate::{Cleared, Commit, CommitId, Mode, Refusal, WorkerId};
+use crate::{Appeal, AppealKind, Cleared, Commit, CommitId, Mode, Refusal, WorkerId};
 
 /// A worker's current try at its task. A repair is the next try, from the same files.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -19,6 +19,18 @@ pub struct Attempt {
     /// Whether the work has gone back for tests that proved nothing, which happens only once.
     #[serde(default, rename = "wasUnproven")]
     pub was_unproven: bool,
+    /// How many of its turns cost no attempt.
+    #[serde(default, rename = "freeTurns")]
+    pub free_turns: u32,
+    /// Whether a person has spoken since its agent was last prompted. Its step then stops.
+    #[serde(default, rename = "isRecalled")]
+    pub is_recalled: bool,
+    /// What its agent's last reply ended with.
+    #[serde(default)]
+    pub appeal: Option<Appeal>,
+    /// Whether a person has granted that appeal.
+    #[serde(default, rename = "isGranted")]
+    pub is_granted: bool,
 }
 
 /// The commit that an attempt builds on.
@@ -84,6 +96,22 @@ pub struct Turn {
     pub used: Option<TurnUsage>,
     /// Whether the turn counts against the budget before its cost is known.
     pub is_reserved: bool,
+    /// Whether it costs an attempt.
+    #[serde(default)]
+    pub kind: TurnKind,
+}
+
+/// What a turn costs.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TurnKind {
+    /// An attempt.
+    #[default]
+    Charged,
+    /// No attempt, since nothing was wrong with the agent's work.
+    Free,
+    /// Nothing: the work is written, and needs an agent only for a conflict.
+    Skipped,
 }
 
 /// What a turn has used of its limits, across crashes and pauses.
@@ -132,6 +160,18 @@ pub enum Move {
     Reach(Stage),
     /// The agent replied.
     Reply,
+    /// Its reply ended with this.
+    Appeal(Appeal),
+    /// A person grants its appeal.
+    Grant,
+    /// The work goes to the gate with no turn.
+    Skip,
+    /// A person has a note for the agent.
+    Recall,
+    /// The running turn has been given the notes.
+    Hear,
+    /// The agent gets another turn at no cost, and is told this.
+    Redirect(Option<String>),
     /// The turn ended in an error or at a limit, and is not repeated.
     Exhaust(Ending, Failure),
     /// The step under way was cut short, and can be done again.
@@ -163,6 +203,8 @@ pub enum Move {
 pub enum Step {
     /// Run a turn.
     Turn,
+    /// Grant the agent's appeal, or hold the task for a person.
+    Appeal,
     /// Gather evidence on the commit.
     Verify,
     /// Get the missing verdicts, then queue the commit, hold it or refuse it.
@@ -186,6 +228,8 @@ impl Attempt {
         use {AttemptState::*, Stage::*};
         let is_ours = |cleared: &Cleared| Some(cleared.commit()) == self.commit.as_ref();
         let (mut state, was) = (self.state.clone(), self.state.name());
+        let (turns, kind) = (self.turns, self.state.turn().map(|turn| turn.kind));
+        let begins_turn = matches!(what, Move::Reach(_) | Move::Hear | Move::Redirect(_));
         state = match (&mut state, what) {
             (Working(Created, turn) | Interrupted(turn) | Refused(_, turn), Move::Reach(to))
                 if to == Provisioning =>
@@ -197,8 +241,45 @@ impl Attempt {
                 Working(to, turn.clone())
             }
             (Working(Provisioning, turn), Move::Rebase(base, commit)) => {
+                if !base.conflicts.is_empty() && turn.kind == TurnKind::Skipped {
+                    turn.kind = TurnKind::Free;
+                }
                 (self.base, self.commit, turn.is_behind) = (base, Some(commit), false);
                 state
+            }
+            (Working(Provisioning, turn), Move::Skip) if turn.kind == TurnKind::Skipped => {
+                Completed
+            }
+            (Completed, Move::Appeal(appeal)) => {
+                self.appeal = Some(appeal);
+                state
+            }
+            (Completed | Verified(_), Move::Grant) if self.appeal.is_some() => {
+                self.is_granted = true;
+                state
+            }
+            // These have yet to prompt the agent, and the notes go with that.
+            (
+                Working(Created | Provisioning | Ready | Opening, turn) | Interrupted(turn),
+                Move::Recall,
+            ) => {
+                if turn.kind == TurnKind::Skipped {
+                    turn.kind = TurnKind::Free;
+                }
+                state
+            }
+            (Working(..) | Completed | Verifying | Verified(_) | Refused(..), Move::Recall) => {
+                self.is_recalled = true;
+                match state {
+                    Verified(_) => Verified(QueuePlace::Outside),
+                    other => other,
+                }
+            }
+            (Working(Running, _), Move::Hear) => state,
+            (Completed | Verified(_) | Refused(..), Move::Redirect(feedback)) => {
+                let mut turn = state.turn().cloned().unwrap_or_default();
+                (turn.feedback, turn.kind) = (feedback.or(turn.feedback), TurnKind::Free);
+                Working(Created, turn)
             }
             (Working(Running, _), Move::Reply) => {
                 self.turns += 1;
@@ -259,6 +340,10 @@ impl Attempt {
             }
             _ => return Err(IllegalMove(was)),
         };
+        self.free_turns += u32::from(self.turns > turns && kind != Some(TurnKind::Charged));
+        if begins_turn {
+            (self.is_recalled, self.appeal, self.is_granted) = (false, None, false);
+        }
         self.state = state;
         Ok(())
     }
@@ -270,8 +355,19 @@ impl Attempt {
             Working(Stage::Created, _) | Interrupted(_) => Step::Turn,
             Merged(_) | Ended(..) | Discarded => Step::Release,
             _ if mode == Mode::Manual => Step::Wait,
-            Refused(failure, _) if self.turns > max_repairs => {
-                let tries = crate::text::counted(self.turns as usize, "attempt");
+            Completed | Verified(_) | Refused(..) if self.is_recalled => {
+                Step::Apply(Move::Redirect(None))
+            }
+            Completed
+                if self
+                    .appeal
+                    .as_ref()
+                    .is_some_and(|it| it.status != AppealKind::NoChange) =>
+            {
+                Step::Appeal
+            }
+            Refused(failure, _) if self.charged_turns() > max_repairs => {
+                let tries = crate::text::counted(self.charged_turns() as usize, "attempt");
                 let failure = Failure::logic(format!("{} (after {tries})", failure.message));
                 Step::Apply(Move::End(Ending::Failed, failure))
             }
@@ -287,9 +383,31 @@ impl Attempt {
         }
     }
 
+    fn charged_turns(&self) -> u32 {
+        self.turns - self.free_turns
+    }
+
+    /// The agent's word that nothing needs changing, if it has changed nothing.
+    pub fn no_change(&self) -> Option<&Appeal> {
+        let appeal = self
+            .appeal
+            .as_ref()
+            .filter(|it| it.status == AppealKind::NoChange);
+        appeal.filter(|_| self.head().tree == self.base.commit.tree)
+    }
+
+    /// The appeal that a person could grant.
+    pub fn request(&self) -> Option<&Appeal> {
+        let files = self
+            .appeal
+            .as_ref()
+            .filter(|it| it.status == AppealKind::NeedsFiles);
+        files.or(self.no_change()).filter(|_| !self.is_granted)
+    }
+
     /// Whether unproven work goes back to its agent. Otherwise it needs a sign-off.
     pub fn may_retry_proof(&self, mode: Mode, max_repairs: u32) -> bool {
-        mode == Mode::Automatic && !self.was_unproven && self.turns <= max_repairs
+        mode == Mode::Automatic && !self.was_unproven && self.charged_turns() <= max_repairs
     }
 
     /// The commit that holds the attempt's files: its own, or else its base.

@@ -163,6 +163,11 @@ pub enum Event {
         /// Where it stands now.
         commit: CommitId,
     },
+    /// A person gave a note to a task's agent, or to the planner.
+    Told {
+        /// The note.
+        text: String,
+    },
     /// Something that a person should know.
     Note {
         /// The message.

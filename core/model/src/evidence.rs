@@ -177,7 +177,7 @@ impl Submission {
     /// The one rule for merging, in every mode.
     pub fn may_merge(&self) -> Result<Cleared, Refusal> {
         let attempt = &self.worker.attempt;
-        let is_verified = self.worker.state() == StateName::Verified;
+        let is_verified = self.worker.state() == StateName::Verified && !attempt.is_recalled;
         let (commit, evidence) = (attempt.commit.as_ref().zip(self.evidence.as_ref()))
             .filter(|(commit, evidence)| is_verified && commit.id == evidence.commit)
             // Work on another attempt's commit would carry that commit in with it.
@@ -186,6 +186,9 @@ impl Submission {
         evidence.verdict()?;
         if self.task.worker.as_ref() != Some(&self.worker.id) {
             return Err(Refusal::Superseded);
+        }
+        if let Some(appeal) = attempt.request().filter(|_| self.reviewers.is_empty()) {
+            return Err(Refusal::Unconfirmed(appeal.to_string()));
         }
         let reviews = self.reviews();
         let lacks_sign_off = reviews.missing.contains(&testing_reviewer());

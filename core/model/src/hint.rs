@@ -38,6 +38,12 @@ pub enum Hint {
     Approve(Gate),
     /// Have a person approve this task, or the testing reviewer pass it.
     ApproveInPerson(TaskId),
+    /// Tell this task's agent what to change.
+    Tell(TaskId),
+    /// Tell the planner instead.
+    TellPlanner,
+    /// Open this task's files first.
+    OpenTask(TaskId),
     /// Look again at what waits for approval.
     LookAgain,
     /// Make room on the disk, then resume.

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod admission;
+mod appeal;
 mod approval;
 mod attempt;
 mod budget;
@@ -8,6 +9,7 @@ mod event;
 mod evidence;
 mod hint;
 mod ids;
+mod notes;
 mod plan;
 mod proof;
 mod queue;
@@ -23,7 +25,7 @@ mod worker;
 
 pub use cohort_worker::{Commit, CommitId, TaskId, TreeId, WorkerId};
 pub use {
-    admission::*, approval::*, attempt::*, budget::*, event::*, evidence::*, hint::*, ids::*,
-    plan::*, proof::*, queue::*, refusal::*, replan::*, rules::*, run::*, status::*, task::*,
-    test_runs::*, worker::*,
+    admission::*, appeal::*, approval::*, attempt::*, budget::*, event::*, evidence::*, hint::*,
+    ids::*, notes::*, plan::*, proof::*, queue::*, refusal::*, replan::*, rules::*, run::*,
+    status::*, task::*, test_runs::*, worker::*,
 };

@@ -62,6 +62,9 @@ pub enum Refusal {
     /// Conflict markers are still in these files.
     #[error("conflict markers are left in {}", list(.0))]
     Unresolved(Vec<String>),
+    /// Its agent says that nothing needs changing, and no reviewer is there to agree.
+    #[error("{0}")]
+    Unconfirmed(String),
     /// No check would judge it.
     #[error("no check would judge this work")]
     Unjudged,

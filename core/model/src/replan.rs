@@ -19,15 +19,7 @@ impl FailedPart {
     /// The whole new part: the planner's cards, held to the old ones' reviewers and suites, and the
     /// waiting cards that it left as they were. The error is for the planner.
     pub fn graft(&self, mut plan: Plan, rules: &Rules) -> Result<Plan, &'static str> {
-        // Nobody approves a replan, so it can bring no command that the person has not seen.
-        let is_known = |(name, checks)| rules.plan.suites.get(name) == Some(checks);
-        if !plan.suites.iter().all(is_known)
-            || plan.red_base.is_some_and(|it| it != rules.red_base())
-        {
-            return Err(
-                "a new plan for failed tasks cannot change suites or redBase. Leave them out",
-            );
-        }
+        require_no_new_command(&plan, rules)?;
         plan.tasks.retain(|card| !has_task(&self.rest, &card.id));
         if plan.tasks.is_empty() {
             return Err("the plan has no task in place of the failed ones");
@@ -84,6 +76,30 @@ impl FailedPart {
                 .iter()
                 .filter(|task| !has_task(plan, &task.card.id)),
         )
+    }
+}
+
+/// The planner's further tasks for a run under way, held to the run's own reviewers and routing.
+/// The error is for the planner.
+pub fn as_addition(mut plan: Plan, rules: &Rules) -> Result<Plan, &'static str> {
+    require_no_new_command(&plan, rules)?;
+    for card in &mut plan.tasks {
+        let usual = rules.default_reviewers(Mode::Automatic);
+        card.reviewers = Some(sorted(card.reviewers.iter().flatten().chain(usual)));
+        (card.backend, card.model) = (None, None);
+    }
+    Ok(plan)
+}
+
+/// Nobody approves what the planner adds later, so it can bring no command that nobody has seen.
+fn require_no_new_command(plan: &Plan, rules: &Rules) -> Result<(), &'static str> {
+    let is_known = |(name, checks)| rules.plan.suites.get(name) == Some(checks);
+    match plan.suites.iter().all(is_known) && plan.red_base.is_none_or(|it| it == rules.red_base())
+    {
+        true => Ok(()),
+        false => {
+            Err("tasks for a run that is under way cannot change suites or redBase. Leave them out")
+        }
     }
 }
 

@@ -297,6 +297,32 @@ impl Rules {
         })
     }
 
+    /// For a commit in which to look for the landing's failure, once the `done` cards are in it.
+    pub fn for_blame<'a>(&self, run: &Run, done: impl Iterator<Item = &'a Card>) -> Checks {
+        let regression = self.phase(run, &self.usage().regression).binding();
+        let checks = self.for_integration(run).and(regression);
+        checks.and(done.map(|card| self.of_card(card)).collect())
+    }
+
+    /// The suites that have a check of one of these `names`.
+    pub fn suites_of(&self, names: &[String]) -> Vec<String> {
+        let all = self
+            .config
+            .checks
+            .suites
+            .keys()
+            .chain(self.plan.suites.keys());
+        let having = all.filter(|suite| self.specs(suite).any(|it| names.contains(&it.name)));
+        let is_used = |suite: &&String| self.phases().contains(&suite.as_str());
+        let (used, others): (Vec<_>, Vec<_>) = having.partition(is_used);
+        let chosen = if used.is_empty() { others } else { used };
+        Vec::from_iter(
+            std::collections::BTreeSet::from_iter(chosen)
+                .into_iter()
+                .cloned(),
+        )
+    }
+
     /// Every check that will count for a task, at any step.
     pub fn all_for_task(&self, run: &Run, card: &Card, command: Option<&CheckSpec>) -> Checks {
         let regression = self.phase(run, &self.usage().regression).binding();

@@ -7,7 +7,7 @@ use cohort_config::{Budget as Caps, CheckSpec, HumanGates, Orchestrator};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Commit, CommitId, Denial, Hint, RunId, TestChange, TreeId};
+use crate::{Commit, CommitId, Denial, Hint, Notes, RunId, TaskId, TestChange, TreeId};
 
 /// The record of a run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -72,6 +72,33 @@ pub struct Run {
     pub candidate: Option<CommitId>,
     /// A branch that the next landing was asked to go to, in place of the base branch.
     pub landing_branch: Option<String>,
+    /// Counts the changes to what it has to do, so that no conclusion outlasts one.
+    #[serde(default)]
+    pub steered: u32,
+    /// What a person has told its planner.
+    #[serde(default)]
+    pub planner_notes: Notes,
+    /// What its planner said in place of a plan.
+    #[serde(default)]
+    pub question: Option<String>,
+    /// Whether the person wrote its one task, so that there is no plan to approve.
+    #[serde(default)]
+    pub skips_plan_gate: bool,
+    /// The run that it takes back.
+    #[serde(default)]
+    pub undoes: Option<RunId>,
+    /// Dropped tasks whose commits are still in the tip.
+    #[serde(default)]
+    pub dropping: Vec<TaskId>,
+    /// A later commit of its base branch, which its work is about to be carried onto.
+    #[serde(default)]
+    pub next_base: Option<Commit>,
+    /// What it landed before its base moved, each as the commits before and after.
+    #[serde(default)]
+    pub earlier_landings: Vec<(CommitId, CommitId)>,
+    /// Whether its tip has ever lost a commit, so that older work may hold what the tip must not.
+    #[serde(default)]
+    pub was_rebuilt: bool,
     /// The commands that verified integrated work which has not landed yet.
     pub verify_commands: Vec<CheckSpec>,
     /// Tests that were rewritten with no sign-off, each with the tree that has its old version.
@@ -159,12 +186,12 @@ pub enum RunMove {
     Pause,
     /// It goes on with whatever is next.
     Resume,
+    /// What it has to do has changed. A pause or a park stands.
+    Steer,
     /// A held task was released.
     Wake,
     /// Its plan is approved.
     ApprovePlan,
-    /// Its plan or its definitions changed before work began, so preflight comes again.
-    Revise,
     /// Cohort takes the scheduling over from the caller.
     TakeOver,
     /// A manual run with nothing left to do is over.
@@ -216,6 +243,15 @@ impl Run {
             approved_landing: None,
             candidate: None,
             landing_branch: None,
+            steered: 0,
+            planner_notes: Notes::default(),
+            question: None,
+            skips_plan_gate: false,
+            undoes: None,
+            dropping: Vec::new(),
+            next_base: None,
+            earlier_landings: Vec::new(),
+            was_rebuilt: false,
             verify_commands: Vec::new(),
             rewritten_tests: BTreeMap::new(),
             added_tests: BTreeSet::new(),
@@ -238,14 +274,6 @@ impl Run {
                 let cause = format!("{id} has already landed, so there is nothing to cancel");
                 return Err(Denial::new(cause, None));
             }
-            (AwaitingPlanApproval | Rejected(_), RunMove::Revise) if self.is_revisable() => {
-                self.passed_preflight = false;
-                Preflight
-            }
-            (state, RunMove::Revise) => {
-                let cause = "the plan can be replaced only before work starts, and the run is";
-                return Err(Denial::new(format!("{cause} {}", state.name()), None));
-            }
             // The branch has moved, whatever was asked for meanwhile.
             (_, RunMove::LandOnRequest(Landed)) if is_automatic => Landed,
             (Landed | Cancelled, _) => return Ok(()),
@@ -259,10 +287,18 @@ impl Run {
             (_, RunMove::Resume) if !is_automatic && self.awaits_plan_approval() => {
                 AwaitingPlanApproval
             }
-            (_, RunMove::Resume) if is_automatic && self.plan_id.is_none() => Planning,
-            (_, RunMove::Resume) if is_automatic && !self.passed_preflight => Preflight,
-            (_, RunMove::Resume) | (Held, RunMove::Wake) => Running,
-            (AwaitingPlanApproval | Preflight | Running, RunMove::ApprovePlan) => {
+            (Paused | Parked(_), RunMove::Steer) => return Ok(()),
+            (_, RunMove::Resume | RunMove::Steer)
+                if is_automatic && (self.plan_id.is_none() || self.needs_revising()) =>
+            {
+                Planning
+            }
+            (_, RunMove::Resume | RunMove::Steer) if is_automatic && !self.passed_preflight => {
+                Preflight
+            }
+            (AwaitingPlanApproval, RunMove::Steer) => return Ok(()),
+            (_, RunMove::Resume | RunMove::Steer) | (Held, RunMove::Wake) => Running,
+            (AwaitingPlanApproval | Planning | Preflight | Running, RunMove::ApprovePlan) => {
                 self.approved_plan.clone_from(&self.plan_id);
                 Running
             }
@@ -286,7 +322,58 @@ impl Run {
 
     /// Whether no task may start until a person approves the plan as it now stands.
     pub fn awaits_plan_approval(&self) -> bool {
-        self.gates.plan_approval && self.plan_id != self.approved_plan
+        self.gates.plan_approval && !self.skips_plan_gate && self.plan_id != self.approved_plan
+    }
+
+    /// Adds a note for its planner, which answers any question.
+    pub fn tell_planner(&mut self, text: String) {
+        self.planner_notes.push(text);
+        self.question = None;
+    }
+
+    /// Whether its planner has notes to act on.
+    pub fn has_notes_for_planner(&self) -> bool {
+        !self.planner_notes.unheard().is_empty()
+    }
+
+    /// Whether its planner has notes on a plan that has yet to be approved.
+    pub fn needs_revising(&self) -> bool {
+        self.has_notes_for_planner() && self.is_revisable() && self.awaits_plan_approval()
+    }
+
+    /// Whether its tip has to be built again before anything more is merged or landed.
+    pub fn needs_rebuild(&self) -> bool {
+        !self.dropping.is_empty() || self.next_base.is_some()
+    }
+
+    /// Has its work carried onto `head`, which first has to pass preflight.
+    pub fn follow(&mut self, head: Commit) {
+        (self.next_base, self.passed_preflight) = (Some(head), false);
+        (self.config_version, self.baselined_plan) = (self.config_version + 1, None);
+    }
+
+    /// Records a `tip` that was built as `asked`. More may have been asked for since.
+    pub fn finish_rebuild(&mut self, asked: &Self, tip: Commit) {
+        self.dropping.drain(..asked.dropping.len());
+        if let Some(base) = asked.next_base.clone() {
+            self.earlier_landings = self.landed_ranges();
+            if let Some(landed) = &mut self.landed {
+                landed.tip = base.id.clone();
+            }
+            self.next_base.take_if(|next| *next == base);
+            self.base = base;
+        }
+        (self.tip, self.was_rebuilt, self.candidate) = (tip, true, None);
+    }
+
+    /// What it has landed, oldest first, each as the commits before and after.
+    pub fn landed_ranges(&self) -> Vec<(CommitId, CommitId)> {
+        let last = self
+            .landed
+            .iter()
+            .filter(|landed| landed.tip != self.base.id);
+        let last = last.map(|landed| (self.base.id.clone(), landed.tip.clone()));
+        self.earlier_landings.iter().cloned().chain(last).collect()
     }
 
     /// Whether the tip may not land until a person approves it.

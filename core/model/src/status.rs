@@ -44,6 +44,9 @@ pub struct Status {
     /// What it comes to for a script.
     #[serde(skip)]
     pub outcome: Outcome,
+    /// The first task whose agent waits for an answer.
+    #[serde(skip)]
+    pub asking: Option<TaskId>,
     /// What it has used.
     #[serde(skip)]
     pub spend: Spend,
@@ -57,7 +60,7 @@ pub struct TaskLine {
     pub id: TaskId,
     /// Where it stands.
     pub status: TaskStatus,
-    /// Its finished turns, and the one that is running. An interrupted turn counts once.
+    /// Its finished attempts, and the one that is running. An interrupted one counts once.
     pub attempts: u32,
     /// Whether its tests notice its change.
     #[serde(flatten)]
@@ -65,6 +68,9 @@ pub struct TaskLine {
     /// Why it is failed, blocked or replaced.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// Its agent's last words, if it is failed or held.
+    #[serde(rename = "lastWords", skip_serializing_if = "Option::is_none")]
+    pub last_words: Option<String>,
 }
 
 /// What a run comes to.
@@ -118,13 +124,18 @@ impl Status {
             } else {
                 run.state.name()
             },
-            reason: run.state.reason().map(str::to_owned),
+            reason: run
+                .state
+                .reason()
+                .or(run.question.as_deref())
+                .map(str::to_owned),
             base_branch: run.base_branch.as_deref().unwrap_or("HEAD").to_owned(),
             integration_branch: run.integration_branch(),
             landed: run.has_landed(),
             cost_usd: spend.cost_usd(),
             cost_incomplete: spend.is_incomplete(),
             decision: None,
+            asking: None,
             tasks: Vec::new(),
             outcome: match run.state {
                 RunState::Rejected(_) => Outcome::Rejected,
@@ -150,6 +161,7 @@ impl From<Task> for TaskLine {
         Self {
             status: task.status(),
             reason: task.reason().map(str::to_owned),
+            last_words: task.last_words().map(str::to_owned),
             attempts: task.attempts,
             proof: task.proof.into(),
             id: task.card.id,

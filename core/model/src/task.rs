@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AttemptState, BatchId, Card, Commit, CommitId, Denial, Ending, Mode, Proof, RunId, Stage,
-    TaskId, Worker, WorkerId,
+    AttemptState, BatchId, Card, Commit, CommitId, Denial, Ending, Mode, Notes, Proof, RunId,
+    Stage, TaskId, TurnKind, Worker, WorkerId,
 };
 
 /// The record of a task.
@@ -21,8 +21,35 @@ pub struct Task {
     pub state: TaskState,
     /// Its newest worker.
     pub worker: Option<WorkerId>,
-    /// How many turns its workers have finished.
+    /// How many attempts its workers have finished.
     pub attempts: u32,
+    /// How many further turns they have finished, at no cost in attempts.
+    #[serde(default)]
+    pub free_turns: u32,
+    /// What its next worker's first turn costs.
+    #[serde(default)]
+    pub first_turn: TurnKind,
+    /// What a person has told its agent.
+    #[serde(default)]
+    pub notes: Notes,
+    /// Whether the planner wrote its card, so that no person chose its files.
+    #[serde(default)]
+    pub is_planned: bool,
+    /// The files that were added to its ownership after it started.
+    #[serde(default)]
+    pub granted: Vec<String>,
+    /// Whether it takes a landed run back.
+    #[serde(default)]
+    pub is_revert: bool,
+    /// When its first commit joined the integration branch, if one is there.
+    #[serde(default)]
+    pub merged_at: Option<u64>,
+    /// How often the landing's checks have sent it back.
+    #[serde(default)]
+    pub landing_repairs: u32,
+    /// What a person's copy of its files was made from.
+    #[serde(default)]
+    pub opened: Option<Opened>,
     /// Its agent's latest closing message.
     pub summary: String,
     /// Whether the tests of its last finished turn notice its change, once that is measured.
@@ -47,6 +74,34 @@ pub struct Kept {
     pub work: Commit,
     /// Why it was not merged.
     pub feedback: String,
+    /// Files in which it has conflict markers.
+    #[serde(default)]
+    pub conflicts: Vec<String>,
+}
+
+impl Kept {
+    /// Work of which nothing is said.
+    pub fn new(start: Commit, work: Commit) -> Self {
+        let (feedback, conflicts) = Default::default();
+        Self {
+            start,
+            work,
+            feedback,
+            conflicts,
+        }
+    }
+}
+
+/// A person's copy of a task's files.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Opened {
+    /// The commit that the work builds on.
+    pub start: Commit,
+    /// What the copy held when Cohort last took or gave it.
+    pub work: Commit,
+    /// Whether the person has sent that through the gate.
+    pub is_submitted: bool,
 }
 
 /// Where a task stands. The texts say why.
@@ -63,14 +118,16 @@ pub enum TaskState {
     Held(String),
     /// Behind a dependency that failed or is held.
     Blocked(String),
-    /// On the integration branch as this commit.
-    Done(CommitId),
+    /// On the integration branch as this commit, or with none if nothing needed changing.
+    Done(Option<CommitId>),
     /// Failed in a way that a new plan might get round.
     Replannable(String),
     /// Given up on.
     Failed(String),
     /// Failed, and a new plan put other tasks in its place.
     Replaced(String),
+    /// A person took it out of the run.
+    Dropped,
 }
 
 /// A task's state as `--json` and the tools spell it.
@@ -91,6 +148,8 @@ pub enum TaskStatus {
     Blocked,
     /// Failed, and a new plan put other tasks in its place.
     Replaced,
+    /// A person took it out of the run.
+    Dropped,
 }
 
 /// How many of a run's tasks have each status.
@@ -111,6 +170,9 @@ pub struct TaskCounts {
     /// Replaced by a new plan, and so not in the total.
     #[serde(skip)]
     pub replaced: usize,
+    /// Dropped by a person, and so not in the total.
+    #[serde(skip)]
+    pub dropped: usize,
 }
 
 /// Tasks of a manual run that were handed out together.
@@ -134,6 +196,15 @@ impl Task {
             state: TaskState::Pending,
             worker: None,
             attempts: 0,
+            free_turns: 0,
+            first_turn: TurnKind::Charged,
+            notes: Notes::default(),
+            is_planned: false,
+            granted: Vec::new(),
+            is_revert: false,
+            merged_at: None,
+            landing_repairs: 0,
+            opened: None,
             summary: String::new(),
             proof: None,
             kept: None,
@@ -147,9 +218,10 @@ impl Task {
     pub fn move_to(&mut self, next: TaskState) -> Result<(), Denial> {
         use TaskState::*;
         let is_allowed = match (&self.state, &next) {
-            (Replaced(_), _) => next == Pending,
-            // A manual run's caller may work on a finished task again.
-            (Done(_), _) => next == Assigned || next == self.state,
+            (Replaced(_) | Dropped, _) => next == Pending,
+            (_, Dropped) => true,
+            // A follow-up, a manual run's caller or a rebuilt branch.
+            (Done(_), _) => matches!(next, Pending | Assigned | Done(_)),
             (_, Pending | Assigned | Failed(_) | Done(_)) => true,
             (Assigned | Running | Held(_), Running | Held(_) | Replannable(_)) => true,
             (Pending, Blocked(_)) | (Replannable(_), Replaced(_)) => true,
@@ -169,13 +241,22 @@ impl Task {
     pub fn follow(&mut self, worker: &Worker) -> Option<TaskState> {
         let (attempt, is_automatic) = (&worker.attempt, worker.mode == Mode::Automatic);
         Some(match &attempt.state {
+            _ if self.state == TaskState::Dropped => return None,
             AttemptState::Working(Stage::Running, _) if is_automatic => TaskState::Running,
-            AttemptState::Merged(commit) => TaskState::Done(commit.clone()),
+            AttemptState::Merged(commit) => {
+                let commit = Some(commit.clone()).filter(|_| attempt.no_change().is_none());
+                self.merged_at = self
+                    .merged_at
+                    .or(commit.as_ref().map(|_| worker.updated_at));
+                self.kept = None;
+                TaskState::Done(commit)
+            }
             AttemptState::Ended(ending, failure, feedback) => {
                 self.kept = attempt.commit.clone().map(|work| Kept {
                     start: attempt.base.commit.clone(),
                     work,
                     feedback: feedback.clone(),
+                    conflicts: attempt.base.conflicts.clone(),
                 });
                 let is_bad_work =
                     *ending != Ending::Aborted && failure.classification == FailureKind::Logic;
@@ -192,6 +273,38 @@ impl Task {
         })
     }
 
+    /// Succeeds unless it was dropped or replaced.
+    pub fn require_on_board(&self) -> Result<(), Denial> {
+        let cause = format!("task {} was {}", self.card.id, self.status());
+        (self.status().is_on_board().then_some(()))
+            .ok_or(Denial::new(cause, crate::Hint::ListTasks))
+    }
+
+    /// Adds `files` to what it may change.
+    pub fn grant(&mut self, files: &[String]) {
+        self.card.file_ownership.extend_from_slice(files);
+        self.granted.extend_from_slice(files);
+    }
+
+    /// The number of its last finished turn.
+    pub fn turns(&self) -> u32 {
+        self.attempts + self.free_turns
+    }
+
+    /// Whether its work is a revert that no agent has touched, which needs only its checks.
+    pub fn is_plain_revert(&self) -> bool {
+        self.is_revert && self.turns() == 0 && self.opened.is_none()
+    }
+
+    /// Its agent's last words, if it is failed or held and its reason does not have them.
+    pub fn last_words(&self) -> Option<&str> {
+        let (words, is_stuck) = (
+            self.summary.trim(),
+            self.is_held() || self.status() == TaskStatus::Failed,
+        );
+        Some(words).filter(|_| is_stuck && self.reason().is_some_and(|it| !it.contains(words)))
+    }
+
     /// Its state without the data.
     pub fn status(&self) -> TaskStatus {
         self.state.status()
@@ -202,7 +315,7 @@ impl Task {
         use TaskState::*;
         match &self.state {
             Held(why) | Blocked(why) | Replannable(why) | Failed(why) | Replaced(why) => Some(why),
-            Pending | Assigned | Running | Done(_) => None,
+            Pending | Assigned | Running | Done(_) | Dropped => None,
         }
     }
 
@@ -228,7 +341,15 @@ impl TaskState {
             Self::Done(_) => TaskStatus::Done,
             Self::Replannable(_) | Self::Failed(_) => TaskStatus::Failed,
             Self::Replaced(_) => TaskStatus::Replaced,
+            Self::Dropped => TaskStatus::Dropped,
         }
+    }
+}
+
+impl TaskStatus {
+    /// Whether a task with this status is still part of its run's plan.
+    pub fn is_on_board(self) -> bool {
+        !matches!(self, Self::Replaced | Self::Dropped)
     }
 }
 

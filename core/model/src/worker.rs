@@ -64,15 +64,18 @@ impl Worker {
         // A caller who spawns anew expects a clean start, and brings its own instructions.
         let kept = task.kept.as_ref().filter(|_| run.mode == Mode::Automatic);
         let turn = Turn {
-            feedback: kept.map(|kept| kept.feedback.clone()),
+            feedback: kept
+                .map(|kept| kept.feedback.clone())
+                .filter(|it| !it.is_empty()),
             is_behind: kept.is_some(),
             used: None,
+            kind: task.first_turn,
             is_reserved: run.mode == Mode::Manual,
         };
         let base = Base {
             commit: kept.map_or(&run.tip, |kept| &kept.start).clone(),
             parent: None,
-            conflicts: Vec::new(),
+            conflicts: kept.map(|kept| kept.conflicts.clone()).unwrap_or_default(),
         };
         Self {
             id,
@@ -85,6 +88,10 @@ impl Worker {
                 state: AttemptState::Working(Stage::Created, turn),
                 turns: 0,
                 was_unproven: false,
+                free_turns: 0,
+                is_recalled: false,
+                appeal: None,
+                is_granted: false,
             },
             session: None,
             workspace: None,

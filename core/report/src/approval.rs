@@ -67,6 +67,10 @@ pub fn lines(run: &Run, decision: &Decision, proposal: &Proposal) -> Vec<Line> {
             ]
             .concat()
         }
+        Proposal::Task(task, None) => {
+            let heading = format!("Task {} waits for your word", task.card.id);
+            section(&heading, task.reason().map(str::to_owned).map(warning))
+        }
         Proposal::Task(task, change) => {
             let evidence = change.iter().flat_map(|change| {
                 let commit = item(format!("Commit: {}", change.commit.short()));
@@ -139,6 +143,10 @@ pub fn question(run: &Run, proposal: &Proposal) -> String {
                 + &block("Agents", &run.agents)
                 + &block("Specialists", specialists.iter().map(prose))
                 + &block("Notes", &run.notes)
+        }
+        Proposal::Task(task, None) => {
+            let request = task.reason().map(|it| format!("{}: {it}", task.card.id));
+            "Grant what this task's agent asks?\n".to_owned() + &block("Task", request)
         }
         Proposal::Task(task, change) => {
             let change = change.iter().map(|it| format!("{}: {it}", task.card.id));

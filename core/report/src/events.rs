@@ -174,6 +174,7 @@ fn describe(event: &Event) -> Option<(Weight, Tone, String)> {
             let (branch, commit) = (branch.as_deref().unwrap_or("HEAD"), commit.short());
             (News, Good, format!("landed on {branch} as {commit}"))
         }
+        Event::Told { text } => (News, Plain, format!("you said: {text}")),
         Event::Note { text } => (News, Warning, format!("note: {text}")),
     })
 }
@@ -220,7 +221,7 @@ pub(crate) fn task_tone(status: TaskStatus) -> Tone {
         TaskStatus::Done => Tone::Good,
         TaskStatus::Failed => Tone::Bad,
         TaskStatus::Blocked => Tone::Warning,
-        TaskStatus::Replaced => Tone::Quiet,
+        TaskStatus::Replaced | TaskStatus::Dropped => Tone::Quiet,
         TaskStatus::Pending | TaskStatus::Assigned | TaskStatus::Running => Tone::Plain,
     }
 }

@@ -61,6 +61,11 @@ impl Audience {
             (ApproveInPerson(id), _) => &format!(
                 "Run `cohort approve --task {id}` at a terminal, or have the testing reviewer pass it"
             ),
+            (Tell(_), Host) => "Ask for a change with run_control, action \"tell\"",
+            (Tell(id), _) => &format!("Ask for a change with `cohort tell --task {id}`"),
+            (TellPlanner, Host) => "Tell the planner with run_control, action \"tell\"",
+            (TellPlanner, _) => "Tell the planner with `cohort tell`",
+            (OpenTask(id), _) => &format!("Run `cohort open --task {id}` first"),
             (LookAgain, Host) => "Call run_wait to see it again",
             (LookAgain, _) => "Look at it again before approving",
             (FreeSpace, Host) => {

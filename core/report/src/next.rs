@@ -13,6 +13,8 @@ pub enum Step {
     ApprovePlan,
     /// Approve this held task.
     ApproveTask(TaskId),
+    /// Answer this task's agent, or else the planner.
+    Answer(Option<TaskId>),
     /// Land every task.
     Land,
     /// Land the tasks that are done, which are not all.
@@ -52,9 +54,17 @@ pub fn steps(run: &Run, status: &Status) -> Vec<Step> {
         None if counts.done == counts.total => Step::Land,
         None => Step::LandPart,
     });
+    let answer = status
+        .asking
+        .clone()
+        .map(Some)
+        .or(run.question.as_ref().map(|_| None));
+    let answer = answer.map(Step::Answer);
     let last = match run.state {
         RunState::Cancelled => return Vec::new(),
-        RunState::Held if approve.is_none() => Some(Step::Resume(Stop::Unreviewed)),
+        RunState::Held if approve.is_none() && answer.is_none() => {
+            Some(Step::Resume(Stop::Unreviewed))
+        }
         RunState::Rejected(_) | RunState::Parked(_) => Some(Step::Resume(Stop::Obstructed)),
         RunState::Failed(_) if retry.is_none() => Some(Step::Resume(Stop::Failed)),
         RunState::Paused => Some(Step::Resume(Stop::Paused)),
@@ -64,7 +74,7 @@ pub fn steps(run: &Run, status: &Status) -> Vec<Step> {
         _ if status.is_interrupted() => Some(Step::Resume(Stop::Interrupted)),
         _ => Some(Step::Follow),
     };
-    Vec::from_iter([retry, approve, last].into_iter().flatten())
+    Vec::from_iter([answer, retry, approve, last].into_iter().flatten())
 }
 
 /// The steps as commands. `run` follows each verb, and `failed` is the first failed task.
@@ -76,6 +86,8 @@ pub(crate) fn for_terminal(steps: &[Step], run: &str, failed: Option<&TaskId>) -
                 &[
                     ("logs", "see what went wrong"),
                     ("retry", "try the failed tasks again"),
+                    (TELL, "try it again with a hint"),
+                    DROP,
                 ],
                 failed,
             ),
@@ -83,15 +95,30 @@ pub(crate) fn for_terminal(steps: &[Step], run: &str, failed: Option<&TaskId>) -
                 &[
                     ("approve", "approve the plan"),
                     ("resume", "see the plan and, at a terminal, edit it"),
+                    (TELL, "have the planner change it"),
                     ("cancel", "refuse it"),
                 ],
                 None,
             ),
             Step::ApproveTask(task) => (
-                &[READ, ("approve", "approve it, at a terminal")],
+                &[
+                    READ,
+                    ("approve", "approve it, at a terminal"),
+                    (TELL, "send it back with a note"),
+                    DROP,
+                ],
                 Some(task),
             ),
-            Step::Land => (&[READ, ("approve", "land it")], None),
+            Step::Answer(Some(task)) => (&[(TELL, "answer its question"), DROP], Some(task)),
+            Step::Answer(None) => (&[(TELL, "answer the planner")], None),
+            Step::Land => (
+                &[
+                    READ,
+                    ("approve", "land it"),
+                    (TELL, "ask for a change; add --task ID to reach one agent"),
+                ],
+                None,
+            ),
             Step::LandPart => (&[READ, ("approve", "land the tasks that are done")], None),
             Step::Resume(Stop::Paused | Stop::Interrupted) => (&[("resume", "go on")], None),
             Step::Resume(Stop::Obstructed) => (&[("resume", "go on, once that is mended")], None),
@@ -104,7 +131,8 @@ pub(crate) fn for_terminal(steps: &[Step], run: &str, failed: Option<&TaskId>) -
         for (verb, purpose) in commands {
             let task = task.filter(|_| *verb != "retry");
             let flag = task.map(|id| format!(" --task {id}")).unwrap_or_default();
-            rows.push((format!("cohort {verb}{run}{flag}"), purpose));
+            let text = if *verb == TELL { " \"TEXT\"" } else { "" };
+            rows.push((format!("cohort {verb}{run}{flag}{text}"), purpose));
         }
     }
     let width = rows.iter().map(|row| row.0.len()).max().unwrap_or(0);
@@ -112,12 +140,20 @@ pub(crate) fn for_terminal(steps: &[Step], run: &str, failed: Option<&TaskId>) -
     rows.into_iter().map(line).collect()
 }
 
+const TELL: &str = "tell";
+const DROP: (&str, &str) = ("drop", "go on without it");
 const READ: (&str, &str) = ("diff", "read the change");
 
 /// The steps as advice to an MCP host's model.
 pub fn for_host(run: &Run, status: &Status) -> String {
     let advice = |step: &Step| match step {
-        Step::Retry => "Tell the user what failed. run_control can retry failed tasks.",
+        Step::Retry => {
+            "Tell the user what failed. run_control can retry a task, tell it a hint, or drop it."
+        }
+        Step::Answer(_) => {
+            "An agent has a question, which run_wait gives as a reason. Get the user's answer, and \
+             call run_control with action \"tell\"."
+        }
         Step::ApprovePlan => {
             "Show the user the plan from run_wait. If they agree, call approve with gate \"plan\"."
         }

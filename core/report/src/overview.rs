@@ -119,6 +119,7 @@ impl Overview {
             ("Cancelled", "cancelled"),
             ("Pending", "pending"),
             ("Done", "done"),
+            ("Dropped", "dropped"),
         ] {
             let tasks = having(word);
             lines.extend(listed(heading, &tasks, &waits, SMALL_RUN, tasks.len()));
@@ -232,6 +233,20 @@ impl Overview {
     }
 }
 
+/// A run in one line, for a list of runs. `time` is when it began.
+pub fn listing(run: &Run, status: &Status, time: &str) -> Line {
+    let (tasks, cost) = (
+        format!("{}/{}", status.counts.done, status.counts.total),
+        status.spend.to_string(),
+    );
+    let objective = run.objective.as_deref().map(caption).unwrap_or_default();
+    let text = format!(
+        "{}  {time}  {:25} {tasks:>7} {cost:>8}  {objective}",
+        run.id, status.state
+    );
+    Line::new(events::run_tone(&run.state), text.trim_end())
+}
+
 /// What a run has cost, against the cap that applies to it.
 pub(crate) fn cost(spend: &Spend, caps: &Caps, tier: Tier) -> String {
     if *spend == Spend::default() {
@@ -265,7 +280,7 @@ fn listed(
 ) -> Vec<Line> {
     let tasks = &tasks[..tasks.len().min(most)];
     let width = id_width(tasks.iter().copied());
-    let lines = tasks.iter().map(|task| {
+    let lines = tasks.iter().flat_map(|task| {
         let (id, about) = (&task.card.id, caption(title(&task.card)));
         let (tone, about) = match heading {
             "Cancelled" => (Tone::Quiet, about),
@@ -282,7 +297,13 @@ fn listed(
             .proof
             .filter(|it| task.status() == TaskStatus::Done && *it != Proof::Unknown);
         about.extend(proof.map(|proof| format!(" ({proof})")));
-        Line::new(tone, format!("  {id:width$}  {about}"))
+        let words = task
+            .last_words()
+            .map(|words| format!("  {:width$}  Its agent says: {}", "", brief(words)));
+        let line = Line::new(tone, format!("  {id:width$}  {about}"));
+        [line]
+            .into_iter()
+            .chain(words.map(|words| Line::new(Tone::Quiet, words)))
     });
     section(heading, lines.chain(rest(total, tasks.len())))
 }

@@ -101,6 +101,7 @@ pub(crate) fn standing(run: &Run, status: &Status, task: &Task) -> &'static str 
     match task.status() {
         TaskStatus::Done => "done",
         TaskStatus::Replaced => "replaced",
+        TaskStatus::Dropped => "dropped",
         TaskStatus::Failed if task.reason() != Some(CANCELLED) => "failed",
         _ if is_cancelled => "cancelled",
         _ if task.is_held() => "held",

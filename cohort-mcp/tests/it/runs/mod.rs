@@ -245,9 +245,14 @@ fn an_approval_is_for_the_plan_that_was_shown() {
         .build()
         .unwrap();
     let run = editor.engine().run(None).unwrap().id;
-    editor
-        .engine()
-        .replace_plan(&run, serde_json::from_value(plan_of(&["b"])).unwrap())
+    let (engine, edited) = (
+        editor.engine(),
+        serde_json::from_value(plan_of(&["b"])).unwrap(),
+    );
+    let original = engine.plan(&run).unwrap();
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    runtime
+        .block_on(engine.edit_plan(&run, &original, edited))
         .unwrap();
     wait(&mut project.mcp());
 

@@ -9,8 +9,8 @@ use maud::{Markup, html};
 
 use super::{RenderContext, bar, clip, moment, panel};
 
-/// Replaced tasks come last, because the bar ends at a total that leaves them out.
-const STANDINGS: [&str; 9] = [
+/// Replaced and dropped tasks come last, because the bar ends at a total that leaves them out.
+const STANDINGS: [&str; 10] = [
     "done",
     "running",
     "stopped",
@@ -20,6 +20,7 @@ const STANDINGS: [&str; 9] = [
     "pending",
     "cancelled",
     "replaced",
+    "dropped",
 ];
 const SHOWN_ACTIVE: usize = 4;
 

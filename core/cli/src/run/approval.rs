@@ -1,7 +1,9 @@
 //! Asking the person at the terminal, if there is one, for the approval that a run waits for.
 
-use cohort_engine::{Approver, Decision, Engine, EngineError, Gate, RunId, RunState};
-use cohort_report::{Line, Tone};
+use cohort_engine::{
+    Approver, Decision, Engine, EngineError, Gate, Page, RunId, RunState, TaskStatus,
+};
+use cohort_report::{Line, Tone, text::list};
 
 use super::{edit::Draft, interrupt::Interrupt, progress::Progress};
 use crate::{
@@ -16,6 +18,7 @@ use crate::{
 enum Answer {
     Approve,
     Edit,
+    Tell,
     Diff,
     Refuse,
     Later,
@@ -49,7 +52,7 @@ impl<'a> Approvals<'a> {
     ) -> Result<bool> {
         let (engine, id) = (self.engine, self.id);
         let Some(decision) = waiting(engine, id)? else {
-            return Ok(false);
+            return self.pass_on_question(interrupt).await;
         };
         let subject = view::proposal(engine, id, &decision).await?;
         // A job moves between foreground and background, so look again each time.
@@ -77,6 +80,15 @@ impl<'a> Approvals<'a> {
                     print_diff(engine, id, decision.task_id.as_ref(), screen).await?;
                     continue;
                 }
+                Answer::Tell => {
+                    let told = tokio::select! {
+                        () = interrupt.comes() => return Ok(false),
+                        told = tell(engine, id, &person, &decision) => told,
+                    };
+                    if !told.inspect_err(|error| complain(error)).unwrap_or(false) {
+                        continue;
+                    }
+                }
                 Answer::Edit => {
                     if let Err(error) = self.draft.edit(engine, id).await {
                         complain(&format_args!(
@@ -91,7 +103,13 @@ impl<'a> Approvals<'a> {
                         async move { engine.approve(&id, &decision, Approver::Terminal).await };
                     match progress.during(approval).await? {
                         // The run's state says why a landing failed.
-                        Ok(()) | Err(EngineError::Landing(_) | EngineError::Halted) => {}
+                        Ok(())
+                        | Err(
+                            EngineError::Landing(_)
+                            | EngineError::LandingNeedsRepair(_)
+                            | EngineError::ApprovalNeeded(_)
+                            | EngineError::Halted,
+                        ) => {}
                         Err(error @ EngineError::NotNow(_)) => complain(&CliError::from(error)),
                         Err(error) => return Err(error.into()),
                     }
@@ -100,6 +118,62 @@ impl<'a> Approvals<'a> {
             return Ok(true);
         }
     }
+
+    /// Puts an agent's question to the person, if the run is held for one. True if they answer.
+    async fn pass_on_question(&self, interrupt: &mut Interrupt) -> Result<bool> {
+        let (engine, id) = (self.engine, self.id);
+        let (run, task) = (
+            engine.run(Some(id))?,
+            engine.status(Some(id), Page::first(0))?.asking,
+        );
+        let question = match &task {
+            Some(task) => engine
+                .task(id, task)?
+                .reason()
+                .map(|it| format!("Task {task} asks: {it}")),
+            None => run.question.map(|it| format!("The planner says: {it}")),
+        };
+        let question = question.filter(|_| run.state == RunState::Held);
+        let Some((question, person)) = question.zip(Person::present(self.stream)) else {
+            return Ok(false);
+        };
+        person
+            .screen
+            .print(&[Line::plain(""), Line::new(Tone::Warning, question)]);
+        let answer = tokio::select! {
+            () = interrupt.comes() => None,
+            answer = person.say("Your answer (or nothing, for later)") => answer,
+        };
+        match answer {
+            Some(text) => Ok(engine.tell(id, task.as_ref(), &text).await.map(|_| true)?),
+            None => Ok(false),
+        }
+    }
+}
+
+/// Asks what to change, and tells the agent that `decision` is about. False if nothing is said.
+async fn tell(engine: &Engine, id: &RunId, person: &Person, decision: &Decision) -> Result<bool> {
+    let mut task = decision.task_id.clone();
+    if decision.gate == Gate::Landing {
+        let tasks = engine.tasks(id, Some(TaskStatus::Done), Page::first(20))?;
+        task = match tasks.as_slice() {
+            [only] => Some(only.card.id.clone()),
+            _ => {
+                let ids = list(tasks.iter().map(|task| &task.card.id));
+                let named = person
+                    .say(&format!("Which task ({ids}; or nothing, for the planner)"))
+                    .await;
+                named
+                    .map(|id| id.parse())
+                    .transpose()
+                    .map_err(CliError::rejected)?
+            }
+        };
+    }
+    let Some(text) = person.say("What should change").await else {
+        return Ok(false);
+    };
+    Ok(engine.tell(id, task.as_ref(), &text).await.map(|_| true)?)
 }
 
 /// What the run has stopped for. A failed run may be landed in part, but nobody is asked to.
@@ -117,24 +191,35 @@ fn waiting(engine: &Engine, id: &RunId) -> Result<Option<Decision>> {
 }
 
 async fn choose(person: &Person, gate: Gate) -> Answer {
-    use Answer::{Approve, Diff, Edit, Later, Refuse};
+    use Answer::{Approve, Diff, Edit, Later, Refuse, Tell};
     let (question, choices): (_, &[_]) = match gate {
         Gate::Plan => (
             "Run this plan?",
             &[
                 ("yes", Approve),
                 ("edit", Edit),
+                ("tell", Tell),
                 ("no", Refuse),
                 ("later", Later),
             ],
         ),
         Gate::Task => (
             "Approve this task?",
-            &[("yes", Approve), ("diff", Diff), ("no", Later)],
+            &[
+                ("yes", Approve),
+                ("diff", Diff),
+                ("tell", Tell),
+                ("no", Later),
+            ],
         ),
         Gate::Landing => (
             "Land it?",
-            &[("yes", Approve), ("diff", Diff), ("no", Later)],
+            &[
+                ("yes", Approve),
+                ("diff", Diff),
+                ("tell", Tell),
+                ("no", Later),
+            ],
         ),
     };
     person.choose(question, choices).await.unwrap_or(Later)

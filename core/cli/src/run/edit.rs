@@ -10,20 +10,27 @@ use crate::error::{CliError, Result};
 
 /// The person's version of a plan. It is kept until the run takes it, so a slip loses no edit.
 #[derive(Default)]
-pub(super) struct Draft(Option<TempPath>);
+pub(crate) struct Draft(Option<TempPath>);
 
 impl Draft {
     /// Opens the draft, or else the run's plan, and puts what is saved in the plan's place.
-    pub(super) async fn edit(&mut self, engine: &Engine, id: &RunId) -> Result<()> {
+    pub(crate) async fn edit(&mut self, engine: &Engine, id: &RunId) -> Result<()> {
+        let original = engine.plan(id)?;
         let path = match self.0.take() {
             Some(path) => path,
-            None => write(&engine.plan(id)?)?,
+            None => write(&original)?,
         };
         let path = self.0.insert(path);
         open_editor(path).await?;
-        engine.replace_plan(id, Plan::read(path).map_err(CliError::rejected)?)?;
+        let edited = Plan::read(path).map_err(CliError::rejected)?;
+        engine.edit_plan(id, &original, edited).await?;
         self.0 = None;
         Ok(())
+    }
+
+    /// Leaves the draft's file where it is, and gives its path.
+    pub(crate) fn keep(self) -> Option<std::path::PathBuf> {
+        self.0?.keep().ok()
     }
 }
 

@@ -6,9 +6,12 @@ mod interrupt;
 mod progress;
 mod quota;
 
+use std::path::Path;
+
 use cohort_engine::{Engine, EngineError, EventFilter, Plan, Request, RunId, RunState, Source};
 use cohort_report::{Line, Tone};
 
+pub(crate) use self::edit::Draft;
 use self::{approval::Approvals, interrupt::Interrupt, progress::Progress};
 use crate::{
     args::{Manner, ResumeArgs, RunArgs},
@@ -18,10 +21,22 @@ use crate::{
     view,
 };
 
+const OBJECTIVE_MIB: usize = 1;
+
 pub(crate) async fn start(engine: &Engine, args: RunArgs) -> Result {
     let source = match &args.plan {
         Some(path) => Source::Plan(Box::new(Plan::read(path).map_err(CliError::rejected)?)),
-        None => Source::Objective(objective(args.objective.unwrap_or_default())?),
+        None => {
+            let text = args
+                .file
+                .as_deref()
+                .map_or_else(|| objective(args.objective.unwrap_or_default()), read)?;
+            if args.no_plan {
+                Source::Task(text)
+            } else {
+                Source::Objective(text)
+            }
+        }
     };
     let request = Request {
         options: args.manner.options(),
@@ -49,10 +64,34 @@ pub(crate) async fn resume(engine: &Engine, args: ResumeArgs) -> Result {
     let id = args.run.find(engine)?.id;
     let outcome = async {
         let seen = engine.events(&id, &EventFilter::All, None, 1)?.pop();
-        engine.resume(&id, args.manner.options())?;
+        engine.resume(&id, args.manner.options()).await?;
         attend(engine, &id, seen.map_or(0, |entry| entry.seq), args.manner).await
     };
     with_json(engine, &id, args.manner.json, outcome.await)
+}
+
+pub(crate) async fn undo(engine: &Engine, args: ResumeArgs) -> Result {
+    let id = engine
+        .undo(args.run.run.as_ref(), args.manner.options())
+        .await?
+        .id;
+    with_json(
+        engine,
+        &id,
+        args.manner.json,
+        attend(engine, &id, 0, args.manner).await,
+    )
+}
+
+/// The text of a file, or of stdin for `-`.
+fn read(path: &Path) -> Result<String> {
+    let path = if path == Path::new("-") {
+        Path::new("/dev/stdin")
+    } else {
+        path
+    };
+    let text = cohort_config::yaml::read_text(path, OBJECTIVE_MIB).map_err(CliError::rejected)?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
 /// Refuses a plan's file name, which would set a planner to work on a typing slip.

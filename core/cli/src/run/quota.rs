@@ -41,7 +41,7 @@ pub(super) async fn await_reset(
     engine.shutdown().await;
     while let Some(left) = left()? {
         if left.is_zero() {
-            engine.resume(id, RunOptions::default())?;
+            engine.resume(id, RunOptions::default()).await?;
             break;
         }
         tokio::select! {

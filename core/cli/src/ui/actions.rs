@@ -105,9 +105,9 @@ impl App {
                 engine.run(Some(&id))?
             }
             Action::Pause => engine.pause(&id)?,
-            Action::Resume => engine.resume(&id, RunOptions::default())?,
+            Action::Resume => engine.resume(&id, RunOptions::default()).await?,
             Action::Cancel => engine.cancel(&id).await?,
-            Action::Retry { task } => engine.retry(&id, task.as_slice())?,
+            Action::Retry { task } => engine.retry(&id, task.as_slice()).await?,
         };
         if run.state.is_active() && (run.mode == Mode::Automatic || is_resume) {
             self.supervise(id);

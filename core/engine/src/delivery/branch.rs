@@ -65,9 +65,13 @@ impl Destination for LocalBranch<'_> {
         let merge = repo.merge(&head.id, &tip.id).await?;
         if !merge.conflicts.is_empty() {
             return Err(EngineError::Landing(format!(
-                "{name} has moved and now conflicts in {}. Resolve that with `git merge {kept_on}`",
+                "{name} has moved and now conflicts in {}. The work is on {kept_on}",
                 list(&merge.conflicts)
             )));
+        }
+        if merge.tree == head.tree {
+            // The user has taken the work over, as a squashed copy.
+            return Ok(head.clone());
         }
         let (parents, subject) = ([&head.id, &tip.id], format!("Merge {kept_on}"));
         Ok(repo

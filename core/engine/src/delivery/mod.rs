@@ -1,9 +1,11 @@
 //! Delivery: the last checks and the approval, then a [`Destination`] takes the commit.
 
 mod branch;
+mod moved;
 
 use std::sync::Arc;
 
+use cohort_checks::SuiteResult;
 use cohort_git::Repo;
 use cohort_model::{
     Approver, CheckPhase, Commit, CommitId, Event, Gate, Landed, Mode, Refusal, Rules, Run,
@@ -12,14 +14,17 @@ use cohort_model::{
 use cohort_review::Clearance;
 use cohort_worker::async_trait;
 
-pub(crate) use branch::head_of;
+pub(crate) use {
+    branch::head_of,
+    moved::{has_landed_unrecorded, moved_base},
+};
 
 use crate::{
     checker::{CheckRequest, Checker},
     error::{EngineError, Result},
     journal::Journal,
     locks::{Guarded, Locks},
-    queue::{Queue, foreign_commits},
+    queue::Queue,
     store::Page,
     verdicts::Verdicts,
 };
@@ -35,6 +40,7 @@ pub(crate) struct Delivery {
     pub(crate) checker: Arc<Checker>,
     pub(crate) queue: Arc<Queue>,
     pub(crate) verdicts: Verdicts,
+    pub(crate) max_repairs: u32,
 }
 
 /// Where a run's work goes. Another way to deliver is another of these.
@@ -59,39 +65,37 @@ impl Delivery {
         Box::new(branch::LocalBranch { repo, run })
     }
 
-    /// Checks the tip and lands it, if the landing is approved for exactly that commit.
-    pub(crate) async fn land(&self) -> Result<Landed> {
+    /// Checks the tip and lands it, if the landing is approved for exactly that commit, and the
+    /// run has been `steered` no more often than that.
+    pub(crate) async fn land(&self, steered: u32) -> Result<Landed> {
         let lock = self.locks.queue(self.journal.id()).await?;
         let run = self.journal.run()?;
         if let Some(landed) = run.landed.filter(|landed| landed.tip == run.tip.id) {
             return Ok(landed);
         }
         self.journal.require_going(RunState::stops_everything)?;
-        let run = self.queue.move_branch(&lock).await?;
-        let branch = self.repo.branch(&run.integration_branch()).await?;
-        if branch.is_some_and(|branch| branch != run.tip) {
-            return Err(EngineError::Landing(foreign_commits(&run, &run.tip.id)));
-        }
+        let run = self.queue.sync_branch(&lock).await?;
         let (done, destination) = (self.unlanded_tasks(&run)?, self.destination(&run));
         for _ in 0..TRIES {
-            let head = destination.head().await?;
-            // A crash can fall between the move and its record.
             if let Some(earlier) = &run.candidate
-                && self
-                    .repo
-                    .is_ancestor(earlier, &head.id)
-                    .await
-                    .unwrap_or(false)
-                && self.repo.is_ancestor(&run.tip.id, earlier).await?
+                && has_landed_unrecorded(&self.repo, &run).await?
             {
                 return self.record(&run, earlier);
             }
+            self.require_unchanged(steered)?;
+            let head = destination.head().await?;
             // Before the approval, so that nobody is asked to approve what cannot land.
-            let candidate = destination.candidate(&head).await?;
+            let candidate = match destination.candidate(&head).await {
+                Err(EngineError::Landing(cause)) => {
+                    return Err(self.mend(&run, cause, None).await?);
+                }
+                candidate => candidate?,
+            };
             let checked = self.check(&run, &head, candidate, &done).await?;
             self.require_approval(&checked)?;
             let _checkout = self.locks.take(Guarded::Landing).await?;
             self.journal.require_going(RunState::stops_everything)?;
+            self.require_unchanged(steered)?;
             self.require_no_objection(&done)?;
             if destination.advance(&head, &checked).await? {
                 return self.record(&run, &checked.0.id);
@@ -104,7 +108,8 @@ impl Delivery {
 
     /// Runs the landing's checks on the tip, and lands nothing.
     pub(crate) async fn check_tip(&self) -> Result<()> {
-        let run = self.journal.run()?;
+        let lock = self.locks.queue(self.journal.id()).await?;
+        let run = self.queue.sync_branch(&lock).await?;
         let done = self.unlanded_tasks(&run)?;
         self.check(&run, &run.base, run.tip.clone(), &done)
             .await
@@ -155,7 +160,62 @@ impl Delivery {
         };
         let (failed, kept_on) = (list(&suite.failed), run.integration_branch());
         let cause = format!("checks fail on {subject}: {failed}. It is kept on {kept_on}.");
-        Err(EngineError::Landing(cause + &failures(&suite)))
+        let of_tip = Some(&suite).filter(|_| commit == run.tip);
+        Err(self.mend(run, cause + &failures(&suite), of_tip).await?)
+    }
+
+    /// Sets a repair going for a landing that failed, if one could help, and gives its error.
+    /// `of_tip` are the checks if they failed on the run's own work alone.
+    async fn mend(
+        &self,
+        run: &Run,
+        cause: String,
+        of_tip: Option<&SuiteResult>,
+    ) -> Result<EngineError> {
+        let counts = self.journal.store.read(|tx| tx.task_counts(&run.id))?;
+        let mut repair = None;
+        if run.mode == Mode::Automatic && counts.done == counts.total {
+            if let Some(suite) = of_tip {
+                let culprit = self.queue.blame(run, suite, self.max_repairs).await?;
+                repair = culprit.map(|task| format!("Task {task} has to mend that"));
+            } else if let Some(head) = moved_base(&self.repo, run).await? {
+                let name = run.landing_name();
+                let text = format!("the work is being carried onto the new commits of {name}");
+                self.journal.store.write(|tx| {
+                    tx.update_run(&run.id, |run| run.follow(head))?;
+                    tx.note(&run.id, None, text)?;
+                    tx.steer(&run.id)
+                })?;
+                repair = Some(format!(
+                    "The work has to be carried onto {name}, and repaired"
+                ));
+            }
+        }
+        Ok(match repair {
+            Some(repair) => EngineError::LandingNeedsRepair(format!("{cause}\n{repair}.")),
+            None => EngineError::Landing(cause),
+        })
+    }
+
+    fn require_unchanged(&self, steered: u32) -> Result<()> {
+        let run = self.journal.run()?;
+        (run.steered == steered && !run.needs_rebuild())
+            .then_some(())
+            .ok_or(EngineError::Halted)
+    }
+
+    /// Records as landed a run at rest whose work the user has taken over by hand.
+    pub(crate) async fn notice_landing(&self) -> Result<bool> {
+        let _alone = self.locks.queue(self.journal.id()).await?;
+        let run = self.journal.run()?;
+        let head = head_of(&self.repo, run.landing_branch()).await?;
+        let Some(head) = head.filter(|_| run.has_unlanded_work()) else {
+            return Ok(false);
+        };
+        match moved::has_all_work(&self.repo, &run, &head).await? {
+            true => self.record(&run, &head.id).map(|_| true),
+            false => Ok(false),
+        }
     }
 
     /// A verdict can come after its task was integrated, and it still counts.

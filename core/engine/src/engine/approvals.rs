@@ -3,17 +3,12 @@
 use std::collections::BTreeMap;
 
 use cohort_model::{
-    Approver, Caveats, Decision, Gate, Proposal, Run, RunId, RunMove, RunState, TaskId, TaskStatus,
+    Approver, Caveats, Decision, Gate, Proposal, Run, RunId, RunState, TaskId, TaskStatus,
 };
 
 use super::Engine;
 use crate::{
-    agents::Assignment,
-    error::{EngineError, Result},
-    journal::Journal,
-    project::rules,
-    store::Page,
-    supervisor::land_on_request,
+    agents::Assignment, error::Result, project::rules, store::Page, supervisor::land_on_request,
     system::lock,
 };
 
@@ -27,6 +22,26 @@ impl Engine {
         task: Option<&TaskId>,
     ) -> Result<Decision> {
         self.read(|tx| tx.decision(&tx.run(run)?, gate, task))
+    }
+
+    /// Checks what a person has committed to the integration branch of a run at rest, and makes it
+    /// part of what there is to approve.
+    pub async fn take_in_commits(&self, id: &RunId) -> Result<()> {
+        let (project, run) = (self.for_a_person()?, self.run(Some(id))?);
+        let branch = project
+            .repo()
+            .await?
+            .branch(&run.integration_branch())
+            .await?;
+        let is_over = matches!(run.state, RunState::Landed | RunState::Cancelled);
+        if !is_over && !self.is_supervised(id) && branch.is_some_and(|branch| branch != run.tip) {
+            let parts = project.parts(id).await?;
+            parts
+                .queue
+                .sync_branch(&parts.locks.queue(id).await?)
+                .await?;
+        }
+        Ok(())
     }
 
     /// Remembers what an interface has shown, for [`decision_as_shown`](Self::decision_as_shown).
@@ -65,7 +80,12 @@ impl Engine {
         match (decision.gate, &decision.task_id) {
             (Gate::Plan, _) => self.plan_proposal(run),
             (_, Some(task)) => self.read(|tx| {
-                let change = tx.test_changes(id, true)?.remove(task);
+                let attempt = tx.held_attempt(&tx.task(id, task)?)?;
+                let is_request = attempt.is_some_and(|it| it.request().is_some());
+                let change = tx
+                    .test_changes(id, true)?
+                    .remove(task)
+                    .filter(|_| !is_request);
                 Ok(Proposal::Task(Box::new(tx.task(id, task)?), change))
             }),
             (_, None) => {
@@ -176,37 +196,31 @@ impl Engine {
     /// After a plan or a task, an automatic run needs [`supervise`](Self::supervise) to go on.
     pub async fn approve(&self, id: &RunId, shown: &Decision, by: Approver) -> Result<()> {
         let journal = self.for_a_person()?.journal(id)?;
-        journal.store.write(|tx| {
+        let (steered, is_request) = journal.store.write(|tx| {
             let (run, task) = (tx.run(id)?, shown.task_id.as_ref());
             let now = tx.decision(&run, Some(shown.gate), task)?;
             now.require_seen(&shown.subject)?;
-            now.require_authority(by)?;
-            tx.approve(&run, now.gate, now.task_id.as_ref(), by)
+            let held = now
+                .task_id
+                .as_ref()
+                .map(|task| tx.held_attempt(&tx.task(id, task)?));
+            // Only a sign-off on tests takes a person. An agent's request is for whoever steers.
+            let is_request = held
+                .transpose()?
+                .flatten()
+                .is_some_and(|it| it.request().is_some());
+            if !is_request {
+                now.require_authority(by)?;
+            }
+            tx.approve(&run, now.gate, now.task_id.as_ref(), by)?;
+            Ok((run.steered, is_request))
         })?;
         lock(&self.shown).remove(id);
         match shown.gate {
             Gate::Plan => Ok(()),
+            Gate::Task if is_request => Ok(()),
             Gate::Task => self.project.memory_writer(&journal).sign_off(shown, by),
-            Gate::Landing => {
-                let landing = land_on_request(&*self.project.parts(id).await?).await;
-                if let Err(error @ EngineError::Landing(_)) = &landing {
-                    add_to_reason(&journal, error)?;
-                }
-                landing
-            }
+            Gate::Landing => land_on_request(&*self.project.parts(id).await?, steered).await,
         }
     }
-}
-
-/// A run with failed tasks gives those as its reason, which would leave its landing's error untold.
-fn add_to_reason(journal: &Journal, error: &EngineError) -> Result<()> {
-    let error = journal.hide(&error.to_string());
-    journal.store.write(|tx| match tx.run(journal.id())?.state {
-        RunState::Failed(reason) if reason != error => {
-            let state = RunState::Failed(format!("{reason}. For the done tasks, {error}"));
-            tx.move_run(journal.id(), RunMove::LandOnRequest(state))
-                .map(drop)
-        }
-        _ => Ok(()),
-    })
 }

@@ -13,6 +13,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::Engine;
 use crate::{
+    delivery::moved_base,
     error::{EngineError, Result, not_now},
     store::{Page, Tx},
 };
@@ -29,13 +30,18 @@ impl Engine {
     }
 
     /// Lets a run go on with what is left, under the caps, approvals, routing and limits of the
-    /// config as it is now. Follow it with [`supervise`](Self::supervise).
+    /// config as it is now. It takes up a corrected check, and if it has unfinished work, the new
+    /// commits of its branch. Follow it with [`supervise`](Self::supervise).
     ///
     /// A run that was cut short keeps the options that it had, and `options` add to them. One
     /// that finished without landing takes `options` alone.
-    pub fn resume(&self, id: &RunId, options: RunOptions) -> Result<Run> {
+    pub async fn resume(&self, id: &RunId, options: RunOptions) -> Result<Run> {
         self.reactivate(id, |tx| {
             let add = |run: &mut Run| {
+                if run.state == RunState::Held && run.plan_id.is_some() {
+                    // The person has read what the planner said, and goes on without an answer.
+                    run.question = None;
+                }
                 let had = Some(run.options).filter(|_| run.state != RunState::Finished);
                 let RunOptions { yes, no_land } = had.unwrap_or_default();
                 run.options = RunOptions {
@@ -45,10 +51,19 @@ impl Engine {
             };
             tx.update_run(id, add).map(drop)
         })
+        .await
     }
 
     /// Starts failed tasks again from what was kept of them: those named, or else all.
-    pub fn retry(&self, id: &RunId, tasks: &[TaskId]) -> Result<Run> {
+    pub async fn retry(&self, id: &RunId, tasks: &[TaskId]) -> Result<Run> {
+        if self.run(Some(id))?.mode == Mode::Automatic {
+            let parts = self.steerable(id).await?;
+            for task in self.tasks(id, Some(TaskStatus::Failed), Page::ALL)? {
+                if tasks.is_empty() || tasks.contains(&task.card.id) {
+                    self.keep_edits(&parts, &task.card.id).await?;
+                }
+            }
+        }
         self.reactivate(id, |tx| {
             let failed = match tasks {
                 [] => tx.tasks_with_status(id, TaskStatus::Failed, Page::ALL)?,
@@ -65,13 +80,44 @@ impl Engine {
             }
             tx.reopen(id, failed)
         })
+        .await
     }
 
-    fn reactivate(&self, id: &RunId, change: impl FnOnce(&Tx) -> Result<()>) -> Result<Run> {
-        let project = self.for_a_person()?;
-        project.refresh(id, &*project.reload()?)?;
+    async fn reactivate(&self, id: &RunId, change: impl FnOnce(&Tx) -> Result<()>) -> Result<Run> {
+        let (project, run, counts) = (
+            self.for_a_person()?,
+            self.run(Some(id))?,
+            self.task_counts(id)?,
+        );
+        let is_over = matches!(run.state, RunState::Landed | RunState::Cancelled);
+        let (mut is_on_base, mut head) = (false, None);
+        if run.mode == Mode::Automatic && !run.is_revisable() && !is_over {
+            let repo = project.repo().await?;
+            // On another branch, the checkout's config may be an agent's work.
+            is_on_base = repo
+                .head()
+                .await
+                .is_ok_and(|head| head.branch == run.base_branch);
+            if counts.done < counts.total
+                || matches!(run.state, RunState::Failed(_) | RunState::Rejected(_))
+            {
+                head = moved_base(repo, &run)
+                    .await?
+                    .filter(|head| Some(head) != run.next_base.as_ref());
+            }
+        }
+        project.refresh(id, &*project.reload()?, is_on_base)?;
         project.store()?.write(|tx| {
             change(tx)?;
+            if let Some(head) = head {
+                let (branch, commit) = (run.landing_name(), head.id.short().to_owned());
+                tx.note(
+                    id,
+                    None,
+                    format!("taking up your commits on {branch}, up to {commit}"),
+                )?;
+                tx.update_run(id, |run| run.follow(head))?;
+            }
             let mut live = tx.live_tasks(id)?.into_iter();
             live.try_for_each(|task| tx.release_hold(id, task))?;
             tx.move_run(id, RunMove::Resume)
@@ -86,7 +132,10 @@ impl Engine {
             for worker in tx.live_tasks(id)?.into_iter().filter_map(|it| it.worker) {
                 if !tx.worker(&worker)?.state().has_ended() {
                     let failure = Failure::infra("the run was cancelled");
-                    stopped.push(tx.move_attempt(&worker, Move::End(Ending::Aborted, failure))?);
+                    stopped.push(
+                        tx.move_attempt(&worker, Move::End(Ending::Aborted, failure))?
+                            .id,
+                    );
                 }
             }
             Ok((tx.move_run(id, RunMove::Cancel)?, stopped))
@@ -109,12 +158,15 @@ impl Engine {
             let cause = format!("worker {id} is {state}, so there is nothing to abort");
             Err(not_now(cause, Hint::FinalizeWorker))
         })?;
-        self.wind_up(&worker.run.clone(), &[worker]).await?;
+        self.wind_up(&worker.run, &[worker.id]).await?;
         self.worker(id)
     }
 
     /// Waits a while for aborted workers to be let go of, and saves those that nobody supervised.
-    async fn wind_up(&self, run: &RunId, workers: &[Worker]) -> Result<()> {
+    pub(super) async fn wind_up(&self, run: &RunId, workers: &[WorkerId]) -> Result<()> {
+        if workers.is_empty() {
+            return Ok(());
+        }
         let parts = match self.project.parts(run).await {
             // The record is what stops them, and `gc` keeps the files of any that nobody saves.
             Err(EngineError::Config(_)) => return Ok(()),
@@ -122,7 +174,7 @@ impl Engine {
         };
         let deadline = Instant::now() + WIND_UP_PATIENCE;
         for worker in workers {
-            if let Ok(lock) = timeout_at(deadline, parts.locks.worker(&worker.id)).await {
+            if let Ok(lock) = timeout_at(deadline, parts.locks.worker(worker)).await {
                 parts
                     .pipeline
                     .stand_down(&lock?, &EngineError::Halted)

@@ -108,6 +108,28 @@ impl Engine {
             .await
     }
 
+    /// Closes a finished run whose work the user has merged by hand, squashed or not.
+    async fn notice_landing(&self, run: &Run) -> Result<()> {
+        let counts = self.task_counts(&run.id)?;
+        let is_at_rest = matches!(
+            run.state,
+            RunState::Finished | RunState::AwaitingLandingApproval | RunState::Failed(_)
+        );
+        if run.mode == Mode::Automatic
+            && is_at_rest
+            && counts.done == counts.total
+            && let Ok(parts) = self.project.parts(&run.id).await
+            && parts.delivery.notice_landing().await?
+        {
+            let landed = cohort_model::RunMove::LandOnRequest(RunState::Landed);
+            parts
+                .journal
+                .store
+                .write(|tx| tx.move_run(&run.id, landed))?;
+        }
+        Ok(())
+    }
+
     async fn unrecorded_run(&self) -> Result<std::sync::Arc<RunParts>> {
         let (head, config) = (self.project.repo().await?.head().await?, self.config());
         let run = Run::new(
@@ -152,13 +174,17 @@ impl Engine {
         for run in self.runs(Page::ALL)? {
             collected.closed_runs +=
                 usize::from(store.write(|tx| close_if_idle(tx, &tx.run(&run.id)?, true))?);
+            self.notice_landing(&run).await?;
             let (run, workers) = (self.run(Some(&run.id))?, self.worker_counts(&run.id)?);
             has_sessions |=
                 self.is_supervised(&run.id) || workers.iter().any(|(it, _)| !it.has_ended());
             if !matches!(run.state, RunState::Landed | RunState::Cancelled) {
                 resumable.push(run.id.clone());
-            } else if prune {
-                collected.events += store.write(|tx| tx.prune_events(&run.id))?;
+            } else {
+                collected.workspaces += workspaces.remove_opened(&run.id).await?;
+                if prune {
+                    collected.events += store.write(|tx| tx.prune_events(&run.id))?;
+                }
             }
             if run.state != RunState::Landed {
                 continue;
@@ -172,7 +198,7 @@ impl Engine {
             }
             // The refs of a task that is not done are the only copy of its work.
             let counts = store.read(|tx| tx.task_counts(&run.id))?;
-            for kind in ["work", "attempts"]
+            for kind in ["work", "attempts", "tips"]
                 .into_iter()
                 .filter(|_| prune && counts.done == counts.total)
             {

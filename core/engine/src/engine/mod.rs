@@ -1,11 +1,14 @@
 //! The front of the engine. Each call checks its caller, then hands over to a part.
 
 mod approvals;
+mod by_hand;
 mod control;
 mod maintenance;
 mod queries;
 mod start;
+mod steering;
 mod supervision;
+mod undo;
 
 use std::{
     collections::HashMap,

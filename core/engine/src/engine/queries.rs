@@ -44,9 +44,14 @@ impl Engine {
                     .as_ref()
                     .filter(|_| task.is_live())
                     .map(|id| tx.worker(id));
-                let is_in_turn = worker
-                    .transpose()?
-                    .is_some_and(|it| it.state() == StateName::Running);
+                let is_in_turn = worker.transpose()?.is_some_and(|it| {
+                    it.state() == StateName::Running
+                        && it
+                            .attempt
+                            .state
+                            .turn()
+                            .is_some_and(|turn| turn.kind == cohort_model::TurnKind::Charged)
+                });
                 let attempts = task.attempts + u32::from(is_in_turn);
                 status.tasks.push(TaskLine {
                     attempts,
@@ -98,7 +103,22 @@ impl Engine {
                 );
             }
             let decision = tx.decision(&run, None, None).ok();
-            query(tx, run, Status { decision, ..status })
+            let mut asking = None;
+            for task in tx.live_tasks(id)?.into_iter().rev() {
+                let appeal = tx.held_attempt(&task)?.and_then(|attempt| attempt.appeal);
+                if appeal.is_some_and(|it| it.status == cohort_model::AppealKind::Question) {
+                    asking = Some(task.card.id);
+                }
+            }
+            query(
+                tx,
+                run,
+                Status {
+                    decision,
+                    asking,
+                    ..status
+                },
+            )
         })
     }
 

@@ -1,6 +1,12 @@
 //! Making an automatic run, and giving it its plan.
 
-use cohort_model::{Hint, Landed, Mode, Plan, Run, RunId, RunMove, RunOptions, TaskState, digest};
+use std::collections::BTreeSet;
+
+use cohort_config::Config;
+use cohort_git::Head;
+use cohort_model::{
+    Card, Hint, Landed, Mode, Plan, Run, RunMove, RunOptions, TaskState, digest, text::list,
+};
 use serde_json::json;
 
 use super::Engine;
@@ -20,6 +26,8 @@ pub enum Source {
     Plan(Box<Plan>),
     /// An objective, for the planner to turn into a plan.
     Objective(String),
+    /// The instructions of one task, which need no planner and no approval.
+    Task(String),
     /// The plan that [`Manual::submit_plan`](crate::Manual::submit_plan) took.
     Submitted,
 }
@@ -52,6 +60,7 @@ impl Engine {
     pub async fn start(&self, request: Request) -> Result<Run> {
         let (project, options) = (self.for_a_person()?, request.options);
         let config = &project.reload()?.config;
+        let skips_plan_gate = matches!(request.source, Source::Task(_));
         let plan = match request.source {
             Source::Submitted => {
                 return project.store()?.write(|tx| {
@@ -60,17 +69,31 @@ impl Engine {
                 });
             }
             Source::Plan(plan) => project.vet(&plan, &Plan::default())?,
-            Source::Objective(text)
+            Source::Objective(text) | Source::Task(text)
                 if text.trim().is_empty() || text.len() > MAX_OBJECTIVE_BYTES =>
             {
                 return Err(invalid(
                     "the objective must say what to achieve, in at most 1 MiB",
                 ));
             }
-            Source::Objective(text) => Plan {
-                objective: Some(self.hide_keys(&text)),
-                ..Plan::default()
-            },
+            Source::Objective(text) => {
+                self.require_visible(&text).await?;
+                Plan {
+                    objective: Some(self.hide_keys(&text)),
+                    ..Plan::default()
+                }
+            }
+            Source::Task(text) => {
+                self.require_visible(&text).await?;
+                let card = Card::titled("task".parse().expect("it is a well-formed id"), text);
+                project.vet(
+                    &Plan {
+                        tasks: vec![card],
+                        ..Plan::default()
+                    },
+                    &Plan::default(),
+                )?
+            }
         };
         let head = project.repo().await?.head().await?;
         let fingerprint = digest(json!([&plan, options]).to_string());
@@ -84,34 +107,77 @@ impl Engine {
             {
                 return Ok(earlier);
             }
-            let mut run = Run::new(
-                tx.next_run_id()?,
-                Mode::Automatic,
-                head.branch,
-                head.commit,
-                &config.orchestrator,
-                tx.now,
-            );
-            (run.options, run.request) = (options, Some(fingerprint));
-            if !plan.tasks.is_empty() {
-                run.apply(RunMove::Settle(cohort_model::RunState::Preflight))?;
-            }
-            tx.insert_run(&run, config)?;
-            tx.add_plan(&run.id, &plan)
+            new_run(tx, head, config, &plan, |run| {
+                (run.options, run.request, run.skips_plan_gate) =
+                    (options, Some(fingerprint), skips_plan_gate);
+                run.objective = plan
+                    .tasks
+                    .first()
+                    .filter(|_| skips_plan_gate)
+                    .map(Card::subject);
+            })
         })
     }
 
-    /// Puts an edited plan in place of the one that waits for approval. It goes through preflight
-    /// again.
-    pub fn replace_plan(&self, id: &RunId, plan: Plan) -> Result<Run> {
-        let mut plan = self.for_a_person()?.vet(&plan, &Plan::default())?;
-        self.project.store()?.write(|tx| {
-            let run = tx.move_run(id, RunMove::Revise)?;
-            plan.objective = plan.objective.take().or(run.objective);
-            tx.clear_board(id)?;
-            tx.add_plan(id, &plan)
-        })
+    /// Refuses an objective that names a file which no agent would see, before any is paid.
+    async fn require_visible(&self, objective: &str) -> Result<()> {
+        let repo = self.project.repo().await?;
+        let words = objective.split(|c: char| c.is_whitespace() || "\"'`()[]<>,;:@".contains(c));
+        let words = words.map(|word| {
+            word.trim_start_matches("./")
+                .trim_end_matches(['.', '!', '?'])
+        });
+        let words = words.filter(|word| word.contains(['.', '/']) && !word.contains(".."));
+        let files =
+            words.filter(|word| !word.starts_with('/') && self.project().join(word).is_file());
+        let mut named = Vec::from_iter(BTreeSet::from_iter(
+            files.map(|word| format!("{}{word}", repo.prefix())),
+        ));
+        if named.is_empty() {
+            return Ok(());
+        }
+        let (tree, uncommitted) = (repo.head().await?.commit.tree, repo.uncommitted().await?);
+        let tracked = repo.tracked(&tree, &named).await?;
+        let is_uncommitted = |path: &String| {
+            uncommitted
+                .iter()
+                .any(|it| it == path || it.ends_with('/') && path.starts_with(it))
+        };
+        named.retain(|path| !tracked.contains(path) && is_uncommitted(path));
+        match named.is_empty() {
+            true => Ok(()),
+            false => Err(invalid(format!(
+                "the objective names {}, which is not committed, so no agent would see it. Commit \
+                 it, or give its text as the objective (`cohort run --file`)",
+                list(named)
+            ))),
+        }
     }
+}
+
+/// Records an automatic run on `head`, as `adjust` leaves it.
+pub(super) fn new_run(
+    tx: &Tx,
+    head: Head,
+    config: &Config,
+    plan: &Plan,
+    adjust: impl FnOnce(&mut Run),
+) -> Result<Run> {
+    let (id, orchestrator) = (tx.next_run_id()?, &config.orchestrator);
+    let mut run = Run::new(
+        id,
+        Mode::Automatic,
+        head.branch,
+        head.commit,
+        orchestrator,
+        tx.now,
+    );
+    adjust(&mut run);
+    if !plan.tasks.is_empty() {
+        run.apply(RunMove::Settle(cohort_model::RunState::Preflight))?;
+    }
+    tx.insert_run(&run, config)?;
+    tx.add_plan(&run.id, plan)
 }
 
 /// Turns the manual run into an automatic one.

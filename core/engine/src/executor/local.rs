@@ -5,7 +5,8 @@ use std::{collections::HashSet, sync::Arc};
 use cohort_checks::{CheckResult, Outcome, TestResults, TestSummary};
 use cohort_git::{Signing, TreeEdit};
 use cohort_model::{
-    Activity, Commit, Move, PathSet, RunState, Stage, TurnUsage, Worker, WorkerId, text,
+    Activity, Appeal, Commit, Mode, Move, PathSet, RunState, Stage, TurnUsage, Worker, WorkerId,
+    text,
 };
 use cohort_worker::{BackendError, Role, async_trait};
 
@@ -19,7 +20,7 @@ use crate::{
     journal::Journal,
     layout::Pool,
     locks::{Permit, Urgency},
-    refused,
+    prompts, refused,
     store::About,
     system::lock,
     workspaces::{Workspace, Workspaces},
@@ -75,14 +76,31 @@ impl Executor for LocalExecutor {
         let turn = async {
             conversation.open().await?;
             journal.apply(id, Move::Reach(Stage::Running))?;
-            let reply = conversation
-                .say(&job.briefing, &job.message, job.number)
-                .await?;
-            let summary = text::tail(&journal.hide(&reply), SUMMARY_BYTES);
+            let (reply, told) = loop {
+                let notes = journal.store.write_quietly(|tx| {
+                    tx.move_attempt(id, Move::Hear)?;
+                    Ok(tx.task(journal.id(), &worker.task)?.notes)
+                })?;
+                let message = job.message.clone() + &prompts::told(notes.unheard());
+                match conversation.say(&job.briefing, &message, job.number).await {
+                    Err(EngineError::Halted) if is_only_recalled(journal, id)? => {}
+                    reply => break (journal.hide(&reply?), notes.all().len()),
+                }
+            };
+            let appeal = Appeal::in_reply(&reply).filter(|_| worker.mode == Mode::Automatic);
+            let summary = appeal
+                .as_ref()
+                .map_or_else(|| text::tail(&reply, SUMMARY_BYTES), |it| it.note.clone());
             // The reply is recorded before anything else can go wrong, so it is paid for only once.
             journal.store.write(|tx| {
                 tx.move_attempt(id, Move::Reply)?;
-                tx.update_task(journal.id(), &worker.task, |task| task.summary = summary)
+                appeal
+                    .map(|it| tx.move_attempt(id, Move::Appeal(it)))
+                    .transpose()?;
+                tx.update_task(journal.id(), &worker.task, |task| {
+                    task.summary = summary;
+                    task.notes.mark_heard(told);
+                })
             })
         };
         let outcome = turn.await;
@@ -370,4 +388,12 @@ impl LocalExecutor {
             .commit(&tree, &[&commit.id], subject, Signing::Never)
             .await?)
     }
+}
+
+/// Whether a turn was stopped for a note, and may go on at once.
+fn is_only_recalled(journal: &Journal, id: &WorkerId) -> Result<bool> {
+    let worker = journal.worker(id)?;
+    Ok(worker.attempt.is_recalled
+        && !worker.state().has_ended()
+        && !journal.run()?.state.stops_agents())
 }

@@ -26,8 +26,9 @@ pub(crate) trait Executor: Send + Sync {
     async fn prove(&self, assignment: &Assignment) -> Result<ResolvedAgent>;
 
     /// Takes a worker's attempt from provisioning to its agent's reply: it stores each
-    /// [`Move::Reach`](cohort_model::Move::Reach), then `Move::Reply` with the task's summary. The
-    /// caller gives the agent's permit if it has one.
+    /// [`Move::Reach`](cohort_model::Move::Reach), then `Move::Reply` with the task's summary and
+    /// any appeal. The task's unheard notes go with the prompt, and a recall repeats that in the
+    /// same session. The caller gives the agent's permit if it has one.
     async fn turn(&self, job: TurnJob, permit: Option<Permit>) -> Result<()>;
 
     /// Makes a worker's files a commit in the project's repository, keeps that under
@@ -58,7 +59,7 @@ pub(crate) struct TurnJob {
     /// Sent only to a session that has not had it.
     pub(crate) briefing: String,
     pub(crate) message: String,
-    /// Which of its task's attempts this is.
+    /// Which of its task's turns this is.
     pub(crate) number: u32,
 }
 

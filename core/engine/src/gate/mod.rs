@@ -74,9 +74,14 @@ impl Gate {
 
     /// Every piece of evidence, cheapest first. It stops at the first that refuses the commit.
     async fn gather(&self, lock: &WorkerLock, about: &About) -> Result<SuiteResult> {
-        let worker = self.executor.save(&lock.id).await?;
+        let mut worker = self.executor.save(&lock.id).await?;
+        if worker.attempt.commit.is_none() && worker.attempt.no_change().is_some() {
+            worker = self
+                .journal
+                .apply(&lock.id, Move::Save(worker.attempt.base.commit))?;
+        }
         let (base, commit) = (&worker.attempt.base.commit, worker.attempt.head());
-        if commit.tree == base.tree {
+        if commit.tree == base.tree && worker.attempt.no_change().is_none() {
             return Err(Refusal::Empty.into());
         }
         let (run, task) = self
@@ -120,6 +125,11 @@ impl Gate {
             }),
         )?;
 
+        if task.is_plain_revert() {
+            // Its tests go with the work that they tested, as the person asked.
+            self.add(&worker, Piece::Proof(Ok(cohort_model::Proof::Unknown)))?;
+            return self.add(&worker, Piece::Tests(Ok(None))).map(|()| suite);
+        }
         let request = CheckRequest {
             suite_name: &self.rules.usage().integration,
             checks: &every_check,

@@ -51,7 +51,7 @@ impl Gate {
             commit: commit.clone(),
             briefing,
             format: REPLY_FORMAT,
-            number: submission.task.attempts,
+            number: submission.task.turns().max(1),
         };
         let parse = |reply: &str| {
             Opinion::from_reply(reply)

@@ -108,7 +108,7 @@ impl Manual<'_> {
                 .take_if(|_| before != branch.unwrap_or("HEAD"));
         })?;
         let landed = match now.has_unlanded_work() {
-            true => Some(parts.delivery.land().await?),
+            true => Some(parts.delivery.land(now.steered).await?),
             false => now.landed,
         };
         // Work lands once, so a request that names a second branch must not be told that it is there.

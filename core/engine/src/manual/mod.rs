@@ -38,7 +38,7 @@ impl Manual<'_> {
     fn refresh(self, run: &RunId) -> Result<()> {
         self.0
             .reload()
-            .map_or(Ok(()), |settings| self.0.refresh(run, &settings))
+            .map_or(Ok(()), |settings| self.0.refresh(run, &settings, false))
     }
 
     async fn parts(self, run: &RunId) -> Result<Arc<RunParts>> {

@@ -11,7 +11,11 @@ use std::sync::Arc;
 use cohort_memory::Memory;
 use cohort_model::{Card, Rules, text::fenced};
 
-pub(crate) use self::{planner::PLAN_FORMAT, reviewer::earlier_findings, worker::follow_up};
+pub(crate) use self::{
+    planner::PLAN_FORMAT,
+    reviewer::earlier_findings,
+    worker::{follow_up, granted, told},
+};
 use crate::{error::Result, journal::Journal, system::blocking};
 
 pub(crate) struct Prompts {
@@ -43,14 +47,7 @@ impl Prompts {
     /// A card's instructions, files and contracts, for its worker and its reviewers.
     fn card(&self, card: &Card) -> String {
         let title = String::from_iter(card.title.iter().map(|_| format!(": {}", card.subject())));
-        let mut text = format!("\n## Task {}{title}\n{}\n", card.id, card.prompt.trim_end());
-        text += &section(
-            "The files that this task may change\nA change to any other file is refused, shared \
-             manifests and lock files apart.",
-            card.file_ownership
-                .iter()
-                .map(|pattern| format!("- {pattern}")),
-        );
+        let mut text = format!("\n## Task {}{title}\n{}", card.id, instructions(card));
         for contract in &self.rules.plan.contracts {
             let produces = contract.producer_task_id.as_ref() == Some(&card.id);
             let consumes = contract.consumer_task_ids.contains(&card.id);
@@ -66,6 +63,24 @@ impl Prompts {
         }
         text
     }
+}
+
+/// A card's prompt and files.
+pub(crate) fn instructions(card: &Card) -> String {
+    let files = section(
+        "The files that this task may change\nA change to any other file is refused, shared \
+         manifests and lock files apart.",
+        card.file_ownership
+            .iter()
+            .map(|pattern| format!("- {pattern}")),
+    );
+    format!("{}\n{files}", card.prompt.trim_end())
+}
+
+/// What the user has said since, which counts as part of the instructions.
+fn added_by_user(notes: &[String]) -> String {
+    let heading = "What the user has added since\nIt comes before the instructions above.";
+    section(heading, notes.iter().map(|note| format!("\n{note}")))
 }
 
 /// `lines` under a heading, or nothing if there are none.

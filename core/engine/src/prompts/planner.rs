@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use cohort_model::{
-    Card, FailedPart,
+    Card, FailedPart, Notes, Plan, Task,
     text::{self, fenced, list},
 };
 use cohort_worker::AgentFiles;
 
-use super::{Prompts, section};
+use super::{Prompts, added_by_user, section};
 use crate::error::Result;
 
 pub(crate) const PLAN_FORMAT: &str = include_str!("planner.md");
@@ -30,9 +30,46 @@ failed ones. A task with a failed task's id starts from that task's files, and m
 prompt or wider fileOwnership. Tasks that wait on the failed ones stay as they are unless you give \
 them again.\n";
 
+const REVISE: &str = "\n## Revise the plan\n\
+The user has read the plan below and wants it changed. Give the whole plan again.\n";
+
+const EXTEND: &str = "\n## Add to the plan\n\
+The run is under way, and the current directory holds the work that is done. Give only new tasks, \
+with new ids, that do what the user now asks. They may depend on the tasks below, and change what \
+those made.\n";
+
 impl Prompts {
+    /// For a plan in place of one that waits for approval.
+    pub(crate) fn revise(&self, project: &Path, plan: &Plan, notes: &Notes) -> Result<String> {
+        let plan = fenced(&format!("{:#}", serde_json::json!(plan)));
+        Ok(format!(
+            "{}{REVISE}{plan}\n{}",
+            self.project(project)?,
+            wishes(notes)
+        ))
+    }
+
+    /// For further tasks beside those on the `board`.
+    pub(crate) fn extend(&self, project: &Path, board: &[Task], notes: &Notes) -> Result<String> {
+        let tasks = board.iter().take(4 * SHOWN).map(|task| {
+            let (card, status) = (&task.card, task.status());
+            format!(
+                "- {} ({status}): {}. Files: {}\n",
+                card.id,
+                card.subject(),
+                list(&card.file_ownership)
+            )
+        });
+        Ok(format!(
+            "{}{EXTEND}{}{}",
+            self.project(project)?,
+            String::from_iter(tasks),
+            wishes(notes)
+        ))
+    }
+
     /// For the first plan. `red` names the checks that fail on the base.
-    pub(crate) fn plan(&self, project: &Path, red: &[String]) -> Result<String> {
+    pub(crate) fn plan(&self, project: &Path, red: &[String], notes: &Notes) -> Result<String> {
         let mut text = self.project(project)?;
         if self.rules.for_preflight().is_empty() {
             text += "\nThe project has no checks yet, so the plan must bring them: \
@@ -46,7 +83,7 @@ impl Prompts {
                 list(red)
             );
         }
-        Ok(text)
+        Ok(text + &added_by_user(notes.all()))
     }
 
     pub(crate) fn replan(&self, project: &Path, part: &FailedPart) -> Result<String> {
@@ -105,4 +142,10 @@ impl Prompts {
             self.objective()
         ))
     }
+}
+
+fn wishes(notes: &Notes) -> String {
+    let each = |notes: &[String]| Vec::from_iter(notes.iter().map(|note| format!("\n{note}")));
+    section("What the user said earlier", each(notes.heard()))
+        + &section("What the user now asks", each(notes.unheard()))
 }

@@ -9,7 +9,7 @@ use cohort_model::{
 };
 use cohort_review::Review;
 
-use super::{Prompts, diff::diff, section};
+use super::{Prompts, added_by_user, diff::diff, section};
 use crate::error::Result;
 
 const NAMES_BYTES: usize = 50_000;
@@ -52,6 +52,20 @@ impl Prompts {
             OPENING.to_owned(),
             self.objective(),
             self.card(&submission.task.card),
+            added_by_user(submission.task.notes.all()),
+            section(
+                "Files that were added to its ownership after it started",
+                submission
+                    .task
+                    .granted
+                    .iter()
+                    .map(|file| format!("- {file}")),
+            ),
+            section(
+                "Its author says that nothing needs changing\nDo not take its word. Pass only if \
+                 the project already does all that the task asks.",
+                attempt.no_change().map(|appeal| fenced(&appeal.note)),
+            ),
             section("Check results", [checks].into_iter().chain(proof)),
             section("What this change does to the tests", change),
             section("The diff", diff),

@@ -1,6 +1,8 @@
 //! What waits for approval, and the record of one.
 
-use cohort_model::{Approver, Decision, Event, Gate, Run, RunMove, TaskId};
+use cohort_model::{
+    Approver, Attempt, Decision, Event, Gate, Move, Run, RunMove, Task, TaskId, TestChange, digest,
+};
 
 use super::{About, Tx};
 use crate::error::Result;
@@ -14,15 +16,26 @@ impl Tx<'_> {
         task: Option<&TaskId>,
     ) -> Result<Decision> {
         let mut changes = self.test_changes(&run.id, true)?;
-        let live = if changes.is_empty() {
-            Vec::new()
-        } else {
-            self.live_tasks(&run.id)?
-        };
-        let live = live
-            .into_iter()
-            .filter_map(|it| changes.remove(&it.card.id).map(|change| (it, change)));
-        Ok(Decision::waiting(run, &Vec::from_iter(live), gate, task)?)
+        let mut requests = Vec::new();
+        for live in self.live_tasks(&run.id)? {
+            let change = changes
+                .remove(&live.card.id)
+                .filter(TestChange::needs_sign_off);
+            let subject = match (change, self.held_attempt(&live)?) {
+                (_, Some(attempt)) if attempt.request().is_some() => Some(digest(
+                    serde_json::json!([attempt.head(), attempt.appeal]).to_string(),
+                )),
+                (change, _) => change.map(|change| change.commit.to_string()),
+            };
+            requests.extend(subject.map(|subject| (live, subject)));
+        }
+        Ok(Decision::waiting(run, &requests, gate, task)?)
+    }
+
+    /// The attempt of a task that is held.
+    pub(crate) fn held_attempt(&self, task: &Task) -> Result<Option<Attempt>> {
+        let worker = task.worker.as_ref().filter(|_| task.is_held());
+        worker.map(|id| Ok(self.worker(id)?.attempt)).transpose()
     }
 
     /// Approves the run's plan as it stands, `task`'s newest commit, or the landing of the tip.
@@ -39,6 +52,18 @@ impl Tx<'_> {
             gate,
             task.and_then(|task| task.worker.clone().zip(Some(task))),
         ) {
+            (Gate::Task, Some((worker, task)))
+                if self
+                    .held_attempt(&task)?
+                    .is_some_and(|it| it.request().is_some()) =>
+            {
+                let attempt = self.move_attempt(&worker, Move::Grant)?.attempt;
+                log(
+                    About::task(&run.id, &task.card.id),
+                    attempt.head().id.to_string(),
+                )?;
+                self.release_hold(&run.id, task)
+            }
             (Gate::Task, Some((worker, task))) => {
                 let evidence =
                     self.update_evidence(&self.worker(&worker)?, |it| it.sign_off(by))?;

@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 
 use cohort_model::{
-    Plan, RunId, RunMove, Task, TaskId, TaskState, TaskStatus, remaining_path_lengths,
+    Plan, Run, RunId, RunMove, Task, TaskId, TaskState, TaskStatus, remaining_path_lengths,
 };
 
 use super::{Page, Tx};
 use crate::error::Result;
 
 impl Tx<'_> {
-    /// The run's plan as it stands, with every task that has not been replaced.
+    /// The run's plan as it stands, with every task that has not been replaced or dropped.
     pub(crate) fn plan(&self, run: &RunId) -> Result<Plan> {
         let tasks = self.board(run)?.into_iter().map(|task| task.card).collect();
         Ok(Plan {
@@ -21,7 +21,7 @@ impl Tx<'_> {
 
     pub(crate) fn board(&self, run: &RunId) -> Result<Vec<Task>> {
         let mut tasks = self.tasks(run, Page::ALL)?;
-        tasks.retain(|task| task.status() != TaskStatus::Replaced);
+        tasks.retain(|task| task.status().is_on_board());
         Ok(tasks)
     }
 
@@ -32,17 +32,49 @@ impl Tx<'_> {
         self.set_plan(run, &stored)?;
         for card in plan.tasks.iter().cloned() {
             let mut task = match self.find_task(run, &card.id)? {
-                Some(old) => Task { card, ..old },
-                None => Task::new(card, self.now),
+                Some(old) if old.state != TaskState::Dropped => Task {
+                    card,
+                    is_planned: false,
+                    ..old
+                },
+                _ => Task::new(card, self.now),
             };
             self.put_state(run, &mut task, TaskState::Pending)?;
         }
         self.reindex(run)
     }
 
-    pub(crate) fn clear_board(&self, run: &RunId) -> Result<()> {
+    /// Puts `plan` in place of one that has not begun. A task that stays keeps its notes.
+    pub(crate) fn replace_plan(&self, run: &RunId, mut plan: Plan) -> Result<()> {
+        let old = self.board(run)?;
+        plan.objective = plan.objective.or(self.inputs(run)?.plan.objective);
         self.execute("DELETE FROM tasks WHERE run = ?1", [run.as_str()])?;
-        self.set_plan(run, &Plan::default())
+        self.set_plan(run, &Plan::default())?;
+        self.add_plan(run, &plan)?;
+        for old in old {
+            if let Some(new) = self.find_task(run, &old.card.id)? {
+                let is_planned =
+                    old.is_planned && old.card.file_ownership == new.card.file_ownership;
+                self.put_task(
+                    run,
+                    &Task {
+                        notes: old.notes,
+                        is_planned,
+                        ..new
+                    },
+                )?;
+            }
+        }
+        let renew = |run: &mut Run| {
+            (run.passed_preflight, run.config_version) = (false, run.config_version + 1)
+        };
+        self.update_run(run, renew).map(drop)
+    }
+
+    /// Records that the planner wrote the cards of `plan`.
+    pub(crate) fn mark_planned(&self, run: &RunId, plan: &Plan) -> Result<()> {
+        let mut cards = plan.tasks.iter();
+        cards.try_for_each(|card| self.update_task(run, &card.id, |task| task.is_planned = true))
     }
 
     /// Moves a task and passes that on: done releases its dependents, failed or held blocks them.
@@ -64,7 +96,7 @@ impl Tx<'_> {
         }
     }
 
-    /// Makes failed tasks pending again.
+    /// Makes tasks pending again.
     pub(crate) fn reopen(&self, run: &RunId, tasks: Vec<Task>) -> Result<()> {
         for mut task in tasks {
             self.put_state(run, &mut task, TaskState::Pending)?;
@@ -127,7 +159,7 @@ impl Tx<'_> {
     }
 
     /// Works out everything that follows from the graph anew.
-    fn reindex(&self, run: &RunId) -> Result<()> {
+    pub(crate) fn reindex(&self, run: &RunId) -> Result<()> {
         let tasks = self.board(run)?;
         let cards = Vec::from_iter(tasks.iter().map(|task| &task.card));
         let done = tasks

@@ -41,7 +41,10 @@ impl Tx<'_> {
         Ok(Submission {
             evidence: self.evidence(&worker)?,
             verdicts: self.verdicts(&worker.run, &worker.task)?,
-            reviewers: rules.reviewers(worker.mode, &task.card).to_vec(),
+            reviewers: match task.is_plain_revert() {
+                true => Vec::new(),
+                false => rules.reviewers(worker.mode, &task.card).to_vec(),
+            },
             worker,
             task,
         })

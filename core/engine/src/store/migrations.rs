@@ -112,7 +112,7 @@ fn to_format_2(tx: &Tx, settings: Option<&Settings>) -> Result<()> {
     })?;
     rewrite("tasks", "NULL", &|task, _| {
         if task["status"] == "done" {
-            task["proof"] = json!("unknown");
+            (task["proof"], task["mergedAt"]) = (json!("unknown"), task["updatedAt"].clone());
         }
         let reason = task["reason"].as_str().unwrap_or_default();
         task["state"] = match task["status"].as_str().unwrap_or_default() {

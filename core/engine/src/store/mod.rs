@@ -9,6 +9,7 @@ mod evidence;
 mod ledger;
 mod migrations;
 mod runs;
+mod steering;
 mod tasks;
 mod tenancies;
 mod watch;

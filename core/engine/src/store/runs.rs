@@ -130,8 +130,11 @@ impl Tx<'_> {
             run.caps = config.orchestrator.budget.clone();
             run.gates = config.orchestrator.human_gates.clone();
             run.config_version += u32::from(redefines || is_new);
+            if redefines {
+                run.baselined_plan = None;
+            }
             // The plan was shown with other commands and agents, so it is shown again.
-            if redefines && std::mem::take(&mut run.passed_preflight) {
+            if redefines && std::mem::take(&mut run.passed_preflight) && run.is_revisable() {
                 run.plan_id = Some(next_plan_id(run, &new));
             }
         })
@@ -150,7 +153,7 @@ impl Tx<'_> {
         })
     }
 
-    pub(super) fn set_plan(&self, id: &RunId, plan: &Plan) -> Result<()> {
+    pub(crate) fn set_plan(&self, id: &RunId, plan: &Plan) -> Result<()> {
         self.execute(
             "UPDATE run_inputs SET plan = ?2 WHERE run = ?1",
             (id.as_str(), Json(plan)),
@@ -169,6 +172,6 @@ impl Tx<'_> {
     }
 }
 
-fn next_plan_id(run: &Run, change: &impl serde::Serialize) -> String {
+pub(super) fn next_plan_id(run: &Run, change: &impl serde::Serialize) -> String {
     digest(json!([&run.id, &run.plan_id, change]).to_string())[..8].to_owned()
 }

@@ -135,7 +135,7 @@ impl Tx<'_> {
         })?;
         let mut counts = TaskCounts::default();
         for (Word(status), count) in groups {
-            counts.total += count * usize::from(status != TaskStatus::Replaced);
+            counts.total += count * usize::from(TaskStatus::is_on_board(status));
             *match status {
                 TaskStatus::Pending => &mut counts.pending,
                 TaskStatus::Assigned | TaskStatus::Running => &mut counts.active,
@@ -143,6 +143,7 @@ impl Tx<'_> {
                 TaskStatus::Failed => &mut counts.failed,
                 TaskStatus::Blocked => &mut counts.blocked,
                 TaskStatus::Replaced => &mut counts.replaced,
+                TaskStatus::Dropped => &mut counts.dropped,
             } += count;
         }
         Ok(counts)

@@ -1,6 +1,8 @@
 //! Workers, and how each one's card follows it.
 
-use cohort_model::{Admission, Event, Move, Obstacle, RunId, Task, TaskState, Worker, WorkerId};
+use cohort_model::{
+    Admission, Event, Move, Obstacle, RunId, Task, TaskState, TurnKind, Worker, WorkerId,
+};
 use cohort_worker::StateName;
 
 use super::{About, Json, Page, Tx, Word};
@@ -97,7 +99,7 @@ impl Tx<'_> {
         self.execute(sql, [id.as_str(), run.as_str()])?;
         self.put_worker(&worker)?;
         self.log_state(&worker, None)?;
-        task.worker = Some(id.clone());
+        (task.worker, task.first_turn) = (Some(id.clone()), TurnKind::Charged);
         self.move_task(run, &mut task, TaskState::Assigned)?;
         Ok(Ok(worker))
     }
@@ -116,7 +118,11 @@ impl Tx<'_> {
     /// Moves a worker's attempt, and brings its task in line.
     pub(crate) fn move_attempt(&self, id: &WorkerId, what: Move) -> Result<Worker> {
         let mut worker = self.worker(id)?;
-        let (from, turns) = (worker.state(), worker.attempt.turns);
+        let (from, turns, free) = (
+            worker.state(),
+            worker.attempt.turns,
+            worker.attempt.free_turns,
+        );
         worker.attempt.apply(what)?;
         let has_moved = worker.state() != from;
         if has_moved {
@@ -127,7 +133,11 @@ impl Tx<'_> {
         let before = self.task(&worker.run, &worker.task)?;
         let mut task = before.clone();
         if worker.attempt.turns > turns {
-            (task.attempts, task.summary, task.proof) = (task.attempts + 1, String::new(), None);
+            match worker.attempt.free_turns > free {
+                true => task.free_turns += 1,
+                false => task.attempts += 1,
+            }
+            (task.summary, task.proof) = (String::new(), None);
         }
         let is_current = task.worker.as_ref() == Some(id);
         match is_current.then(|| task.follow(&worker)).flatten() {

@@ -10,24 +10,39 @@ use crate::{
 
 pub(super) async fn conclude(parts: &RunParts) -> Result<()> {
     let (journal, id) = (&parts.journal, parts.journal.id());
-    let outcome = match journal.store.read(|tx| unfinished(tx, id))? {
+    let (run, unfinished) = journal
+        .store
+        .read(|tx| Ok((tx.run(id)?, unfinished(tx, id)?)))?;
+    if run.needs_rebuild() || run.has_notes_for_planner() || !run.passed_preflight {
+        return Ok(());
+    }
+    let outcome = match unfinished {
         Some(state) => Ok(state),
-        None if journal.run()?.options.no_land => parts
+        None if run.question.is_some() => Ok(RunState::Held),
+        // Every task was dropped, or needed no change.
+        None if run.tip == run.base && run.landed.is_none() => Ok(RunState::Finished),
+        None if run.options.no_land => parts
             .delivery
             .check_tip()
             .await
             .map(|()| RunState::Finished),
-        None => parts.delivery.land().await.map(|_| RunState::Landed),
+        None => parts
+            .delivery
+            .land(run.steered)
+            .await
+            .map(|_| RunState::Landed),
     };
     let state = match outcome {
         Err(EngineError::ApprovalNeeded(Gate::Landing)) => RunState::AwaitingLandingApproval,
         Err(error @ EngineError::Landing(_)) => RunState::Failed(journal.hide(&error.to_string())),
+        Err(EngineError::LandingNeedsRepair(_)) => return Ok(()),
         outcome => outcome?,
     };
     let run = journal.store.write(|tx| {
         // A retry or an approval may have come in since the scheduler last looked.
         let claims = tx.claims(id)?;
-        match claims.moving > 0 || tx.next_ready_task(id, &claims)?.0.is_some() {
+        let is_steered = tx.run(id)?.steered != run.steered;
+        match is_steered || claims.moving > 0 || tx.next_ready_task(id, &claims)?.0.is_some() {
             true => tx.run(id),
             false => tx.move_run(id, RunMove::Settle(state)),
         }
@@ -39,16 +54,26 @@ pub(super) async fn conclude(parts: &RunParts) -> Result<()> {
 }
 
 /// Lands what is integrated because someone approved that, whether or not every task is done.
-pub(crate) async fn land_on_request(parts: &RunParts) -> Result<()> {
-    let (journal, landing) = (&parts.journal, parts.delivery.land().await.map(drop));
+pub(crate) async fn land_on_request(parts: &RunParts, steered: u32) -> Result<()> {
+    let (journal, landing) = (&parts.journal, parts.delivery.land(steered).await.map(drop));
     let ending = match &landing {
         Ok(()) => RunState::Landed,
         Err(error @ EngineError::Landing(_)) => RunState::Failed(journal.hide(&error.to_string())),
         Err(_) => return landing,
     };
     journal.store.write(|tx| {
-        let state = unfinished(tx, journal.id())?.unwrap_or(ending);
-        tx.move_run(journal.id(), RunMove::LandOnRequest(state))
+        let state = match (unfinished(tx, journal.id())?, ending) {
+            (Some(RunState::Failed(tasks)), RunState::Failed(landing)) => {
+                RunState::Failed(format!("{tasks}. For the done tasks, {landing}"))
+            }
+            (unfinished, ending) => unfinished.unwrap_or(ending),
+        };
+        match tx.run(journal.id())?.steered == steered {
+            true => tx
+                .move_run(journal.id(), RunMove::LandOnRequest(state))
+                .map(drop),
+            false => Ok(()),
+        }
     })?;
     landing.and_then(|()| parts.memory.outcome())
 }

@@ -79,7 +79,11 @@ async fn next_phase(project: &Project, run: &Run) -> Result<()> {
             .update_run(|run| (run.base, run.tip) = (base.clone(), base))?;
     }
     match run {
+        Run {
+            question: Some(_), ..
+        } if run.is_revisable() => settle(&parts, run, RunState::Held),
         Run { plan_id: None, .. } => parts.planner.plan().await,
+        _ if run.needs_revising() => parts.planner.revise().await,
         Run {
             passed_preflight: false,
             ..
@@ -88,29 +92,40 @@ async fn next_phase(project: &Project, run: &Run) -> Result<()> {
         _ if run.options.yes => {
             (parts.journal.store).write(|tx| tx.approve(run, Gate::Plan, None, Approver::Flag))
         }
-        _ => parts
-            .journal
-            .settle(RunState::AwaitingPlanApproval)
-            .map(drop),
+        _ => settle(&parts, run, RunState::AwaitingPlanApproval),
     }
+}
+
+/// Brings a run to rest, unless it has been steered since it stood as `seen`.
+fn settle(parts: &RunParts, seen: &Run, state: RunState) -> Result<()> {
+    parts
+        .journal
+        .store
+        .write(|tx| match tx.run(&seen.id)?.steered == seen.steered {
+            true => tx.move_run(&seen.id, RunMove::Settle(state)).map(drop),
+            false => Ok(()),
+        })
 }
 
 async fn work(project: &Project, parts: Arc<RunParts>, run: &Run) -> Result<()> {
     // A plan that needed no approval when work began does not come to need one later.
-    parts
-        .journal
-        .store
-        .write(|tx| tx.move_run(&run.id, RunMove::ApprovePlan))?;
+    parts.journal.store.write(|tx| {
+        let now = tx.run(&run.id)?;
+        match now.awaits_plan_approval() || !now.passed_preflight {
+            true => Err(EngineError::Halted),
+            false => tx.move_run(&run.id, RunMove::ApprovePlan),
+        }
+    })?;
     if run.branch_at.is_none() {
         parts.memory.plan(&parts.rules.plan)?;
     }
     parts.preflight.check_plan_on_base().await?;
     parts
         .queue
-        .move_branch(&parts.locks.queue(&run.id).await?)
+        .sync_branch(&parts.locks.queue(&run.id).await?)
         .await?;
     let parts = scheduler::schedule(project, parts).await?;
-    match parts.journal.run()?.state.is_active() {
+    match parts.journal.run()?.state == RunState::Running {
         true => conclusion::conclude(&parts).await,
         false => Ok(()),
     }

@@ -150,6 +150,11 @@ impl Scheduler {
                 parts.planner.replan().await.map(|()| true)
             });
         }
+        if is_running && run.has_notes_for_planner() {
+            self.spawn(Job::Replan, |parts| async move {
+                parts.planner.extend().await.map(|()| true)
+            });
+        }
         let has_workers = self.running.iter().any(|job| matches!(job, Job::Worker(_)));
         // A task that is getting its own workspace needs the disk first.
         let is_provisioning = moving
@@ -162,6 +167,14 @@ impl Scheduler {
         }
         let look_again = waiting.for_a_permit.then_some(RETRY * 2);
         if self.running.contains(&Job::Queue) {
+            return Ok(look_again);
+        }
+        if run.needs_rebuild() {
+            if run.passed_preflight {
+                self.spawn(Job::Queue, |parts| async move {
+                    parts.queue.rebuild().await.map(|()| true)
+                });
+            }
             return Ok(look_again);
         }
         let (window, now) = parts.journal.store.read(|tx| {
@@ -236,8 +249,9 @@ fn next_task(tx: &Tx, parts: &RunParts, permits: usize) -> Result<(Option<TaskId
         parts.journal.id(),
         MINIMUM_BACKLOG.max(permits.saturating_mul(BACKLOG_PER_PERMIT)),
     );
+    let run = tx.run(id)?;
     match tx.claims(id)? {
-        _ if parts.are_outdated(&tx.run(id)?) => Ok((None, false)),
+        _ if parts.are_outdated(&run) || run.needs_rebuild() => Ok((None, false)),
         claims if claims.moving >= backlog => Ok((None, tx.has_more_ready_tasks(id, 0)?)),
         claims => tx.next_ready_task(id, &claims),
     }

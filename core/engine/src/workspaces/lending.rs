@@ -44,6 +44,7 @@ impl Workspaces {
                 .await?;
         }
         workspace.git.hand_over().await?;
+        crate::system::write_file(&workspace.private.join(super::opened::TENANT), id.as_str())?;
         let mark = |worker: &mut Worker| worker.mark_workspace(Files::Unsaved);
         journal.store.write(|tx| tx.update_worker(id, mark))?;
         Ok(workspace)

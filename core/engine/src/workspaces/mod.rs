@@ -2,6 +2,7 @@
 
 mod copies;
 mod lending;
+mod opened;
 mod ports;
 mod sandbox;
 mod setup;
@@ -273,6 +274,7 @@ impl Workspace {
 
     async fn reset(&self, commit: &Commit) -> Result<()> {
         self.set_shelved(false)?;
+        cohort_git::remove_all(&self.private.join(opened::TENANT))?;
         self.before_reset().await?;
         self.git.checkout(commit, self.leftovers()).await?;
         // A project in a sub-folder may have no tracked file yet.

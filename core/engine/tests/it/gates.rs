@@ -19,7 +19,12 @@ async fn nothing_starts_or_lands_before_what_was_shown_is_approved() {
 
     let first = engine.decision(&run.id, None, None).unwrap();
     engine
-        .replace_plan(&run.id, serde_json::from_value(plan_of(&["b"])).unwrap())
+        .edit_plan(
+            &run.id,
+            &engine.plan(&run.id).unwrap(),
+            serde_json::from_value(plan_of(&["b"])).unwrap(),
+        )
+        .await
         .unwrap();
     supervise(&engine, &run.id).await;
     let stale = engine
@@ -100,7 +105,7 @@ async fn a_run_with_a_failed_task_lands_only_when_asked_and_can_be_retried() {
         .unwrap();
     assert!(rig.project.read("a.txt").is_some() && rig.project.read("b.txt").is_none());
 
-    engine.retry(&run.id, &[]).unwrap();
+    engine.retry(&run.id, &[]).await.unwrap();
     assert_eq!(supervise(&engine, &run.id).await.state, RunState::Landed);
     assert_eq!(
         rig.project.read("b.txt").unwrap(),
@@ -210,7 +215,7 @@ async fn a_later_landing_does_not_bring_back_work_that_the_user_took_out() {
         .unwrap();
     rig.project.git(&["reset", "--hard", "HEAD~"]);
 
-    engine.retry(&run.id, &[]).unwrap();
+    engine.retry(&run.id, &[]).await.unwrap();
     let run = supervise(&engine, &run.id).await;
     assert!(run.state.reason().unwrap().contains("git cherry-pick"));
     assert_eq!(rig.project.read("a.txt"), None);

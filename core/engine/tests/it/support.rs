@@ -128,7 +128,7 @@ impl Rig {
 
     pub(crate) async fn resume(&self, run: &RunId) -> Run {
         let engine = self.engine();
-        engine.resume(run, RunOptions::default()).unwrap();
+        engine.resume(run, RunOptions::default()).await.unwrap();
         supervise(&engine, run).await
     }
 

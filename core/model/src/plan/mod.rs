@@ -26,6 +26,9 @@ pub struct Plan {
     /// What the tasks achieve together.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub objective: Option<String>,
+    /// What its author took for granted, for the person who approves it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub assumptions: Vec<String>,
     /// The work.
     pub tasks: Vec<Card>,
     /// Interfaces that several tasks must agree on.
@@ -217,6 +220,7 @@ impl Plan {
     /// Takes over everything of `later` but its tasks.
     pub fn absorb(&mut self, later: &Self) {
         self.objective = self.objective.take().or_else(|| later.objective.clone());
+        self.assumptions.extend_from_slice(&later.assumptions);
         self.contracts
             .retain(|old| later.contracts.iter().all(|new| new.id != old.id));
         self.contracts.extend_from_slice(&later.contracts);
@@ -273,6 +277,15 @@ impl Card {
             agent_id: None,
             model: None,
             backend: None,
+        }
+    }
+
+    /// A card whose title is the start of its instructions.
+    pub fn titled(id: TaskId, prompt: String) -> Self {
+        let title = text::first_line(&prompt).map(|line| text::head(line, 72));
+        Self {
+            title,
+            ..Self::new(id, prompt)
         }
     }
 

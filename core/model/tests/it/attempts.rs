@@ -1,6 +1,6 @@
 //! The table of an attempt's moves, and how its task follows.
 
-use cohort_model::{AttemptState, Ending, Mode, Move, Refusal, Stage, Step, Task, Worker};
+use cohort_model::{Appeal, AttemptState, Ending, Mode, Move, Refusal, Stage, Step, Task, Worker};
 use cohort_worker::{Failure, StateName};
 use proptest::prelude::*;
 
@@ -14,6 +14,8 @@ fn moves(task: &Task, worker: &Worker, number: u8) -> Vec<Move> {
     moves.extend([
         Move::Reply,
         Move::Interrupt,
+        Move::Hear,
+        Move::Appeal(Appeal::in_reply(r#"{"status": "question"}"#).unwrap()),
         Move::Verify,
         Move::Pass,
         Move::Save(commit(number)),
@@ -25,6 +27,9 @@ fn moves(task: &Task, worker: &Worker, number: u8) -> Vec<Move> {
         moves.push(Move::Merge(cleared, commit(255).id));
     }
     // Moves that end a worker come up seldom, so that most walks go far.
+    if number > 200 {
+        moves.extend([Move::Recall, Move::Redirect(None)]);
+    }
     if number > 235 {
         moves.extend([
             Move::Exhaust(Ending::Timeout, failure()),
@@ -77,7 +82,10 @@ proptest! {
         walk(Mode::Automatic, &choices, |before, what, after| {
             match what {
                 Move::Pass => passed.clone_from(&after.attempt.commit),
-                Move::Merge(cleared, _) => assert_eq!(Some(cleared.commit()), passed.as_ref()),
+                Move::Merge(cleared, _) => {
+                    assert_eq!(Some(cleared.commit()), passed.as_ref());
+                    assert!(!before.attempt.is_recalled);
+                }
                 _ => {}
             }
             if after.state() == StateName::Verified {
@@ -104,6 +112,7 @@ proptest! {
         let has_ended = attempt.state.name().has_ended();
         match attempt.next_step(Mode::Automatic, repairs) {
             Step::Turn => attempt.apply(Move::Reach(Stage::Provisioning)).unwrap(),
+            Step::Appeal => attempt.apply(Move::Redirect(None)).unwrap(),
             Step::Verify => attempt.apply(Move::Verify).unwrap(),
             Step::Apply(what) => attempt.apply(what).unwrap(),
             Step::Review => prop_assert_eq!(attempt.state.name(), StateName::Verified),

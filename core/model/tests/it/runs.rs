@@ -25,7 +25,7 @@ fn moves() -> impl Strategy<Value = Vec<RunMove>> {
         Resume,
         Wake,
         ApprovePlan,
-        Revise,
+        Steer,
         TakeOver,
         Close,
         Cancel,
@@ -40,7 +40,7 @@ proptest! {
     fn only_a_landed_or_cancelled_run_cannot_go_on_and_only_a_person_ends_a_pause(moves in moves(), is_manual: bool) {
         let mut run = run(if is_manual { Mode::Manual } else { Mode::Automatic });
         for what in moves {
-            let (before, is_a_supervisors) = (run.clone(), matches!(what, RunMove::Settle(_) | RunMove::Wake));
+            let (before, is_a_supervisors) = (run.clone(), matches!(what, RunMove::Settle(_) | RunMove::Wake | RunMove::Steer));
             if run.apply(what).is_err() || is_a_supervisors && before.state == RunState::Paused {
                 prop_assert_eq!(&run, &before);
             }

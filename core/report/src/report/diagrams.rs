@@ -11,13 +11,14 @@ const MOST_NODES: usize = 30;
 const MOST_EDGES: usize = 100;
 const MOST_BANDS: usize = 8;
 const LABEL_BYTES: usize = 60;
-const COLOURS: [(&str, &str); 8] = [
+const COLOURS: [(&str, &str); 9] = [
     ("done", "#1a7f37"),
     ("running", "#0969da"),
     ("held", "#bf8700"),
     ("failed", "#cf222e"),
     ("blocked", "#8c959f"),
     ("replaced", "#8250df"),
+    ("dropped", "#8250df"),
     ("stopped", "#9a6700"),
     ("cancelled", "#6e7781"),
 ];
@@ -99,10 +100,13 @@ fn group(node: usize, name: &str, tasks: &[&TaskReport]) -> String {
     format!("n{node}[\"{name}<br>{}\"]", progress(tasks))
 }
 
-/// `2 of 3 tasks done`, not counting those that were replaced.
+/// `2 of 3 tasks done`, not counting those that were replaced or dropped.
 pub(super) fn progress(tasks: &[&TaskReport]) -> String {
     let having = |status| tasks.iter().filter(|task| task.status == status).count();
-    let all = counted(tasks.len() - having(TaskStatus::Replaced), "task");
+    let all = counted(
+        tasks.len() - having(TaskStatus::Replaced) - having(TaskStatus::Dropped),
+        "task",
+    );
     format!("{} of {all} done", having(TaskStatus::Done))
 }
 

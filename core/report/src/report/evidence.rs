@@ -172,7 +172,7 @@ impl TaskReport {
             summary: task.summary,
             work: worker.and_then(|worker| Some(worker.attempt.commit.as_ref()?.id.clone())),
             commit: match task.state {
-                TaskState::Done(commit) => Some(commit),
+                TaskState::Done(commit) => commit,
                 _ => None,
             },
             cost: Cost::of(spend, !history.attempts.is_empty()),

@@ -189,7 +189,7 @@ impl History {
             Event::Task { status, .. } => {
                 self.ended_at = match status {
                     TaskStatus::Done | TaskStatus::Failed => Some(at),
-                    TaskStatus::Replaced => self.ended_at.or(Some(at)),
+                    TaskStatus::Replaced | TaskStatus::Dropped => self.ended_at.or(Some(at)),
                     _ => None,
                 };
             }

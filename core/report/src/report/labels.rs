@@ -160,6 +160,7 @@ impl TaskReport {
             "blocked" => '⊘',
             "running" => '●',
             "replaced" => '↻',
+            "dropped" => '⌫',
             "stopped" => '‖',
             "cancelled" => '–',
             _ => '○',

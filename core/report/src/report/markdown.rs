@@ -3,8 +3,6 @@
 
 use std::collections::HashMap;
 
-use cohort_model::TaskStatus;
-
 use super::{ModelCost, Report, TaskReport, diagrams, escape::inline, labels::short};
 use crate::approval::{AGENTS_SAY, finding};
 use crate::text::{Elapsed, brief, counted, list, middle};
@@ -53,7 +51,7 @@ impl Report {
         ));
         let stopped = self.tasks.iter().filter_map(|task| {
             let (id, outlook) = (&task.id, task.outlook());
-            let is_listed = task.status != TaskStatus::Replaced && !outlook.is_empty();
+            let is_listed = task.status.is_on_board() && !outlook.is_empty();
             is_listed.then(|| {
                 (
                     task.reason.is_none(),

@@ -52,7 +52,7 @@ fn records(state: RunState, events: Vec<(Option<&str>, Event)>) -> Records {
         run,
         budget: Budget::default(),
         plan: Plan::default(),
-        tasks: vec![task("new", TaskState::Done(commit("b")))],
+        tasks: vec![task("new", TaskState::Done(Some(commit("b"))))],
         workers: Vec::new(),
         test_changes: Default::default(),
         charges: Vec::new(),

@@ -4,26 +4,32 @@
 //! fails, a binary search finds a passing start of the chain. The branch moves there, the next
 //! commit is the culprit, and the rest wait for the next round.
 
+mod branch;
+mod rebuild;
+
 use std::{collections::BTreeMap, sync::Arc};
 
 use cohort_checks::SuiteResult;
-use cohort_git::{ChangeKind, GitError, Repo, Signing};
+use cohort_git::{ChangeKind, Merge, Repo, Signing};
 use cohort_model::{
     AttemptState, Bisection, CheckPhase, Checks, Cleared, Commit, CommitId, Event, Evidence,
-    Findings, Mode, Move, Piece, QueuePlace, Refusal, Rules, Run, RunState, Submission, TestChange,
-    TreeId, Worker, WorkerId,
+    Findings, Mode, Move, Piece, QueuePlace, Refusal, Rules, Run, RunId, RunState, Submission,
+    Task, TaskId, TestChange, TreeId, Worker, WorkerId, text,
 };
 
 use crate::{
     checker::{CheckRequest, Checker},
-    error::{Result, not_now},
+    error::Result,
     examiner::Examiner,
     executor::Executor,
     journal::Journal,
-    locks::{Locks, QueueLock},
+    locks::Locks,
     store::{About, Tx},
     verdicts::Verdicts,
 };
+
+/// How much of an agent's summary goes into its commit.
+const BODY_BYTES: usize = 2_000;
 
 pub(crate) struct Queue {
     pub(crate) journal: Journal,
@@ -43,6 +49,7 @@ struct Link {
     merged: Commit,
     own_checks: Checks,
     is_repaired: bool,
+    is_plain_revert: bool,
     test_change: Option<TestChange>,
 }
 
@@ -102,6 +109,9 @@ impl Queue {
         }
         self.journal.require_going(RunState::stops_everything)?;
         let run = self.move_branch(&lock).await?;
+        if run.needs_rebuild() {
+            return Ok(());
+        }
         let chain = self.build_chain(&run, waiting).await?;
         let Some(last) = chain.last() else {
             return Ok(());
@@ -192,8 +202,12 @@ impl Queue {
             };
             let onto = chain.last().map_or(&run.tip, |link| &link.merged);
             let mut tree = source.commit().tree.clone();
-            if *onto != worker.attempt.base.commit {
-                let merge = self.repo.merge(&onto.id, &source.commit().id).await?;
+            let (base, changes_nothing) = (
+                &worker.attempt.base.commit,
+                worker.attempt.no_change().is_some(),
+            );
+            if onto != base && !changes_nothing {
+                let merge = carry(&self.repo, run, onto, base, source.commit()).await?;
                 if !merge.conflicts.is_empty() {
                     // What it conflicts with may yet be refused, so only the tip itself decides.
                     if chain.is_empty() {
@@ -204,15 +218,15 @@ impl Queue {
                 }
                 tree = merge.tree;
             }
-            let (subject, task_id) = (task.card.subject(), &worker.task);
-            let message = format!(
-                "{subject}\n\nCohort-Task: {task_id}\nCohort-Run: {}",
-                run.id
-            );
-            let merged = self
-                .repo
-                .commit(&tree, &[&onto.id], &message, Signing::AsConfigured)
-                .await?;
+            let (parents, message) = ([&onto.id], message(&task, &run.id));
+            let merged = match changes_nothing {
+                true => onto.clone(),
+                false => {
+                    self.repo
+                        .commit(&tree, &parents, &message, Signing::AsConfigured)
+                        .await?
+                }
+            };
             let mut own_checks = self.rules.of_card(&task.card);
             if let AttemptState::Verified(QueuePlace::Waiting { further_suite, .. }) =
                 &worker.attempt.state
@@ -229,7 +243,8 @@ impl Queue {
                 source,
                 merged,
                 own_checks,
-                is_repaired: task.attempts > 1,
+                is_repaired: task.turns() > 1,
+                is_plain_revert: task.is_plain_revert(),
                 test_change: evidence.as_ref().and_then(Evidence::test_change).cloned(),
             };
             // Its sign-off must not cover what another commit breaks, so it has a round to itself.
@@ -254,7 +269,9 @@ impl Queue {
         let unshown = shown.fold(findings, |all, change| all.beyond(&change.findings));
         Ok(match () {
             () if !suite.failed.is_empty() => Trial::Red(suite, may_be_stale),
-            () if !unshown.is_empty() => Trial::Unsigned(unshown),
+            () if !unshown.is_empty() && !chain.iter().all(|link| link.is_plain_revert) => {
+                Trial::Unsigned(unshown)
+            }
             () => Trial::Passed,
         })
     }
@@ -335,46 +352,40 @@ impl Queue {
         }
         Ok(true)
     }
-
-    /// Moves the integration branch to the run's tip, by compare-and-swap, and gives the run.
-    pub(crate) async fn move_branch(&self, _: &QueueLock) -> Result<Run> {
-        let run = self.journal.run()?;
-        let (name, at, tip) = (
-            run.integration_branch(),
-            run.branch_at.as_ref(),
-            &run.tip.id,
-        );
-        if at == Some(tip) {
-            return Ok(run);
-        }
-        if let Err(error) = self.repo.advance_branch(&name, at, tip).await {
-            let has_moved = matches!(error, GitError::BranchMoved { .. });
-            match self.repo.branch(&name).await? {
-                // The last holder moved it, and died before it could say so.
-                Some(found) if found == run.tip => {}
-                None if has_moved => self.repo.advance_branch(&name, None, tip).await?,
-                Some(_) if has_moved => {
-                    return Err(not_now(foreign_commits(&run, at.unwrap_or(tip)), None));
-                }
-                _ => return Err(error.into()),
-            }
-        }
-        let record = |stored: &mut Run| stored.branch_at = Some(tip.clone());
-        self.journal
-            .store
-            .write_quietly(|tx| tx.update_run(&run.id, record))
-    }
 }
 
-/// What to do about an integration branch that someone has moved away from `ours`.
-pub(crate) fn foreign_commits(run: &Run, ours: &CommitId) -> String {
-    let name = run.integration_branch();
-    format!(
-        "{name} has commits that Cohort has not checked. Keep them with `git branch my-changes \
-         {name}`, put the branch back with `git branch -f {name} {}`, and go on. To have them \
-         land, commit them to the base branch",
-        ours.short()
-    )
+/// `onto` with the change that `work` makes to `base`.
+pub(crate) async fn carry(
+    repo: &Repo,
+    run: &Run,
+    onto: &Commit,
+    base: &Commit,
+    work: &Commit,
+) -> Result<Merge> {
+    Ok(match run.was_rebuilt {
+        // A merge would bring back whatever the base has and the tip has lost.
+        true => repo.pick(onto, base, work).await?,
+        false => repo.merge(&onto.id, &work.id).await?,
+    })
+}
+
+/// The message of a task's commit. Its last lines are what [`task_of`] reads.
+fn message(task: &Task, run: &RunId) -> String {
+    let body = text::head(task.summary.trim(), BODY_BYTES)
+        .replace(|c: char| c.is_control() && c != '\n', " ");
+    // An agent's line must not pass for one of Cohort's own.
+    let body = Vec::from_iter(body.lines().filter(|line| !line.starts_with("Cohort-"))).join("\n");
+    let trailers = format!("Cohort-Task: {}\nCohort-Run: {run}", task.card.id);
+    let parts = [task.card.subject(), body, trailers];
+    Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n\n")
+}
+
+/// The task of `run` that a commit with this message is of.
+fn task_of(message: &str, run: &RunId) -> Option<TaskId> {
+    let rest = message
+        .trim_end()
+        .strip_suffix(&format!("\nCohort-Run: {run}"))?;
+    rest.rsplit_once("\nCohort-Task: ")?.1.parse().ok()
 }
 
 /// Takes a worker out of the queue, unless it has left or has a new commit.
