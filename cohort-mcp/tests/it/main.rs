@@ -22,6 +22,7 @@ mod scenarios;
 #[cfg(feature = "full-tests")]
 mod sdk;
 mod setup;
+mod steering;
 mod support;
 mod tools;
 mod views;

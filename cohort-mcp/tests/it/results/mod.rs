@@ -19,14 +19,14 @@ use crate::{
 };
 
 /// An agent that runs the lines of its prompt that start with `$ `.
-const OBEDIENT: &str = r#"eval "$(printf '%s\n' "$PROMPT" | sed -n 's/^\$ //p')""#;
+pub(crate) const OBEDIENT: &str = r#"eval "$(printf '%s\n' "$PROMPT" | sed -n 's/^\$ //p')""#;
 
 /// A card on which the [`OBEDIENT`] agent runs `script`.
-fn step(id: &str, script: &str, depends_on: &[&str]) -> Value {
+pub(crate) fn step(id: &str, script: &str, depends_on: &[&str]) -> Value {
     json!({"id": id, "prompt": format!("Run this:\n$ {script}"), "dependsOn": depends_on})
 }
 
-fn passes_in_a_fresh_clone(project: &Project, check: &str) -> bool {
+pub(crate) fn passes_in_a_fresh_clone(project: &Project, check: &str) -> bool {
     let script = format!(r#"cd "$(mktemp -d "$TMPDIR/XXXXXX")"; git clone -q "$0" .; {check}"#);
     Ran::of(
         project

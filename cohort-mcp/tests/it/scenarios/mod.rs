@@ -90,7 +90,7 @@ fn executable(path: &Path, script: &str) {
 }
 
 /// Every regular file below `folder`.
-fn files_in(folder: &Path) -> Vec<PathBuf> {
+pub(crate) fn files_in(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let below = |entry: fs::DirEntry| match entry.file_type().unwrap() {
         kind if kind.is_dir() => files_in(&entry.path()),
