@@ -86,6 +86,8 @@ checks:
     - "**/GNUmakefile"
     - "**/conftest.py"
     - "**/pytest.ini"
+    - "**/.pytest.ini"
+    - "**/pytest.toml"
     - "**/tox.ini"
     - "**/sitecustomize.py"
     - "**/jest.config.*"

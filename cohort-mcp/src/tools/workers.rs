@@ -3,7 +3,7 @@
 use std::{num::NonZeroU64, time::Duration};
 
 use cohort_checks::SuiteResult;
-use cohort_engine::{Engine, Finalized, Refusal, RunId, Spawn, Tier, Verification};
+use cohort_engine::{Engine, Finalized, ProofFields, Refusal, RunId, Spawn, Tier, Verification};
 use cohort_worker::{SessionId, StateName, TaskId, WorkerId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -164,6 +164,8 @@ pub(super) struct Verified {
     output_excerpt: Option<String>,
     #[serde(rename = "judgeChange", skip_serializing_if = "Option::is_none")]
     test_change: Option<String>,
+    #[serde(flatten)]
+    proof: ProofFields,
 }
 
 impl Tool for VerifyWorker {
@@ -198,6 +200,7 @@ impl Tool for VerifyWorker {
             .filter(|_| outcome.is_ok());
         Ok(Verified {
             test_change: change.map(|change| change.to_string()),
+            proof: call.engine().proof(&worker)?.into(),
             worker: Standing::from(&worker),
             passed: outcome.is_ok(),
             exit_code: telling.and_then(|check| check.exit_code),

@@ -13,6 +13,7 @@ mod hosts;
 mod independence;
 #[cfg(feature = "full-tests")]
 mod objective;
+mod proof;
 mod protocol;
 mod report;
 mod results;

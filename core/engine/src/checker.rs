@@ -86,9 +86,12 @@ impl Checker {
         let suffices = |results: &Vec<CheckResult>| {
             (results.iter().zip(&counts)).all(|(result, counts)| result.passed || !counts)
         };
-        let earlier = store
+        let mut earlier = store
             .read(|tx| tx.suite_pass(run, &commit.tree, checks, is_clean))?
             .filter(suffices);
+        if earlier.is_some() && self.has_unearned_pass(request)? {
+            earlier = None;
+        }
         let (is_reused, mut may_be_stale) = (earlier.is_some(), false);
         let (mut counted, mut already_red, mut tests) = (Vec::new(), Vec::new(), Vec::new());
         let results = match earlier {
@@ -162,6 +165,22 @@ impl Checker {
             }
         }
         Ok(())
+    }
+
+    /// Whether a check passed on the commit only because its base had not been measured yet.
+    pub(crate) fn has_unearned_pass(&self, request: CheckRequest<'_>) -> Result<bool> {
+        let (tree, checks) = (&request.commit.tree, request.checks);
+        for (check, pass) in checks.iter().zip(self.recall(tree, checks)?) {
+            if pass.is_some()
+                && let Some(tests) = self.tests_on(tree, check)?
+            {
+                let before = self.baseline(&request.built_on.tree, check)?;
+                if unearned_pass(&tests, &before, check.spec.results.is_some()).is_some() {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
     }
 
     /// What `check` said of each test on `tree`, if it has run there whole.

@@ -34,11 +34,11 @@ pub(crate) fn hollow(before: &Outline, after: &Outline) -> Option<Hollow> {
             Some(_) => {}
         }
     }
-    let text = if restored.is_empty() {
-        edits.finish()
-    } else {
-        restore_what_is_needed(&mut edits, before, after, restored);
-        (after.tree.grammar.allow_unused)(after.tree, edits.finish())?
+    let is_untouched = !emptied && restored.is_empty();
+    restore_what_is_needed(&mut edits, before, after, restored);
+    let text = match is_untouched {
+        true => edits.finish(),
+        false => (after.tree.grammar.allow_unused)(after.tree, edits.finish())?,
     };
     Some(Hollow {
         text,

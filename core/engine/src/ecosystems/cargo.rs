@@ -17,6 +17,20 @@ use crate::{
 /// A workspace's own build folder, where the user's config names one outside it.
 pub(crate) const OWN_TARGET: &str = ".cargo-target";
 
+pub(crate) fn is_lock_file(path: &str) -> bool {
+    Path::new(path).ends_with("Cargo.lock")
+}
+
+/// Whether two lock files differ only in comments and blank lines. Every Cargo command writes
+/// those in its own way.
+pub(crate) fn locks_the_same(old: &Option<Vec<u8>>, new: &Option<Vec<u8>>) -> bool {
+    fn entries(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+        let lines = text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
+        lines.filter(|line| !line.is_empty() && !line.starts_with(b"#"))
+    }
+    (old.as_ref().zip(new.as_ref())).is_some_and(|(old, new)| entries(old).eq(entries(new)))
+}
+
 /// The variables that keep builds in `directory` inside the workspace at `root`.
 pub(crate) fn env(root: &Path, directory: &Path, env: &Env) -> Result<Vec<(String, String)>> {
     let (configs, own) = (configs(directory, env), root.join(OWN_TARGET));

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use cohort_git::FileDiff;
 use cohort_model::{
-    Budget, CommitId, Entry, Mode, Plan, Records, Run, RunId, RunState, Spend, Status, Task,
+    Budget, CommitId, Entry, Mode, Plan, Proof, Records, Run, RunId, RunState, Spend, Status, Task,
     TaskCounts, TaskId, TaskLine, TaskStatus, TestChange, TreeId, Worker, WorkerId,
 };
 use cohort_worker::StateName;
@@ -300,6 +300,12 @@ impl Engine {
         Ok(evidence
             .and_then(|evidence| evidence.test_change().cloned())
             .filter(TestChange::is_notable))
+    }
+
+    /// Whether the tests of a worker's commit notice it, once that has been measured.
+    pub fn proof(&self, worker: &Worker) -> Result<Option<Proof>> {
+        let evidence = self.read(|tx| tx.evidence(worker))?;
+        Ok(evidence.and_then(|evidence| evidence.proof()))
     }
 
     /// Writes a run's report under `.cohort/state/`, and says where.

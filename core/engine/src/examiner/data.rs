@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use cohort_git::ChangeKind;
 use cohort_model::TreeId;
-use cohort_source::Language;
+use cohort_source::{Extent, Language};
 
 use super::{
     Examiner,
@@ -12,17 +12,9 @@ use super::{
 };
 use crate::error::Result;
 
-const DATA_WORDS: [&str; 9] = [
-    "fixture",
-    "fixtures",
-    "golden",
-    "goldens",
-    "expected",
-    "snapshots",
-    "baselines",
-    "mocks",
-    "testing",
-];
+/// Names of files and folders that serve tests, in lower case and without `_` or `-`.
+const DATA_NAMES: &str = "fixture fixtures golden goldens expected snapshots baselines mocks \
+    testing testdata testcases testfixtures testhelper testhelpers testsupport testutil testutils";
 const SOURCE_EXTENSIONS: [&str; 16] = [
     "rs", "py", "go", "js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts", "java", "kt", "rb",
     "cs", "php",
@@ -39,14 +31,10 @@ impl Examiner {
         let existing = edits
             .iter()
             .filter(|it| it.kind != ChangeKind::Added && !it.is_whole_test());
-        let (mut data, mut others): (Vec<_>, Vec<_>) = existing.partition(|edit| {
-            edit.path
-                .split(['/', '.'])
-                .any(|word| DATA_WORDS.contains(&word))
-        });
+        let (mut data, mut others): (Vec<_>, Vec<_>) =
+            existing.partition(|edit| is_named_for_tests(&edit.path));
         others.retain(|edit| {
-            let extension = edit.path.rsplit_once('.').unwrap_or_default().1;
-            !SOURCE_EXTENSIONS.contains(&extension)
+            (!is_source(&edit.path) || is_table(edit))
                 && !edit.is_manifest()
                 && !edit.path.contains('\n')
         });
@@ -80,21 +68,61 @@ impl Examiner {
             }
         }
         data.extend(others.into_iter().filter(|edit| {
-            !by_product.contains(file_name(&edit.path))
-                && mentions(&edit.path)
-                    .iter()
-                    .any(|word| by_tests.contains(&**word))
+            let words = mentions(&edit.path);
+            // The product may name a folder for the sake of other files in it.
+            let own = if is_source(&edit.path) {
+                &words[..]
+            } else {
+                &words[..1]
+            };
+            !own.iter().any(|word| by_product.contains(&**word))
+                && words.iter().any(|word| by_tests.contains(&**word))
         }));
         Ok(data)
     }
 }
 
-/// How source code would name a file: by its name, its stem in quotes, or one of its folders at
-/// the end of a string or before a pattern.
+/// Whether `edit` is no program, and its path says that it serves the tests.
+pub(super) fn is_plain_data(edit: &Edit) -> bool {
+    is_named_for_tests(&edit.path) && !is_source(&edit.path)
+}
+
+fn is_named_for_tests(path: &str) -> bool {
+    let path = path.to_lowercase().replace(['_', '-'], "");
+    let mut parts = path.split(['/', '.']);
+    parts.any(|part| DATA_NAMES.split(' ').any(|name| name == part))
+}
+
+/// Whether `edit` changes a value in a module that held nothing but values.
+fn is_table(edit: &Edit) -> bool {
+    let is_script = matches!(
+        edit.language(),
+        Some(Language::Python | Language::JavaScript)
+    );
+    is_script
+        && edit.code == Extent::Altered
+        && !["import ", "require(", " from "]
+            .iter()
+            .any(|word| edit.before.contains(word))
+        && cohort_source::hollow(&edit.path, "", &edit.before)
+            .is_some_and(|it| !it.has_new_function)
+}
+
+fn is_source(path: &str) -> bool {
+    SOURCE_EXTENSIONS.contains(&path.rsplit_once('.').unwrap_or_default().1)
+}
+
+/// How source code would name a file: by its name, its stem in quotes or in an import, or one of
+/// its folders at the end of a string or before a pattern.
 fn mentions(path: &str) -> Vec<String> {
     let name = file_name(path);
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
     let mut words = vec![name.to_owned(), format!("\"{stem}\""), format!("'{stem}'")];
+    if is_source(path) {
+        let imports = ["{} import", "import {}", "/{}'", "/{}\""];
+        words.extend(imports.map(|form| form.replace("{}", stem)));
+        return words;
+    }
     for folder in path.split('/').rev().skip(1).take(2) {
         let endings = ["\"", "'", "/\"", "/'", "/*", "/{", "/%", "/$"];
         words.extend(endings.map(|ending| format!("{folder}{ending}")));

@@ -3,13 +3,17 @@
 use std::collections::{HashMap, HashSet};
 
 use cohort_checks::Test;
+use cohort_git::ChangeKind;
 use cohort_source::{DeclaredTest, Language};
 
 use super::edits::Edit;
 
+/// How many new titles with placeholders each old test of a file is compared with.
+const MOST_TEMPLATES: usize = 200;
+
 /// The tests that some edits declare, before and after.
 pub(super) struct Declared<'a> {
-    /// For each old name, the new names of tests with the same body.
+    /// For each old name, the new names of tests that may stand for it.
     successors: HashMap<&'a str, Vec<&'a str>>,
     /// Titles with placeholders, each with the text before the first.
     templates: Vec<(&'a str, &'a str)>,
@@ -29,9 +33,30 @@ impl<'a> Declared<'a> {
             by_body.entry(test.body).or_default().insert(&*test.name);
         }
         let old_names = HashSet::<_>::from_iter(before().map(|test| &*test.name));
-        for test in before() {
+        let old = edits
+            .iter()
+            .flat_map(|edit| edit.declared_before.iter().map(move |test| (edit, test)));
+        let is_template = |name: &&str| name.contains(['%', '$']) && !old_names.contains(name);
+        let new_templates = HashMap::<_, Vec<_>>::from_iter(edits.iter().map(|edit| {
+            let names = edit.declared_after.iter().map(|test| &*test.name);
+            (
+                &edit.path,
+                names.filter(is_template).take(MOST_TEMPLATES).collect(),
+            )
+        }));
+        for (edit, test) in old {
             let twins = by_body.get(&test.body);
             let names = successors.entry(&*test.name).or_default();
+            // A test that gains parameters gains placeholders in its title.
+            let templates = new_templates[&edit.path].iter();
+            names.extend(templates.filter(|title| title.contains(&test.name)));
+            // In Rust and Go a move can change how a test spells the code's names. Its old form
+            // goes on judging, if its file can be put back.
+            if matches!(edit.language(), Some(Language::Rust | Language::Go))
+                && (edit.is_whole_test() || edit.kind != ChangeKind::Deleted)
+            {
+                names.push(&*test.name);
+            }
             match twins.is_some_and(|twins| twins.contains(&*test.name)) {
                 true => names.push(&*test.name),
                 false => names.extend(
@@ -98,20 +123,25 @@ impl<'a> Declared<'a> {
         }
     }
 
-    /// Tells whether a reported test is one of the fresh ones.
-    pub(super) fn is_fresh(&self) -> impl Fn(&Test) -> bool {
+    /// Tells whether a reported test is a fresh one, in a file for which `key` gives the same.
+    pub(super) fn is_fresh(&self, key: fn(&str) -> &str) -> impl Fn(&Test) -> bool {
         let mut files = HashMap::<_, HashSet<_>>::new();
         for (edit, test) in &self.fresh {
-            files.entry(&*test.name).or_default().insert(&*edit.path);
+            files
+                .entry(&*test.name)
+                .or_default()
+                .insert(key(&edit.path));
         }
         move |test| {
-            let is_file = matches!(
-                Language::of(&test.suite),
-                Some(Language::Python | Language::JavaScript)
-            );
             files
                 .get(&*test.declared)
-                .is_some_and(|files| !is_file || files.contains(&*test.suite))
+                .is_some_and(|files| file_of(test).is_none_or(|file| files.contains(key(file))))
         }
     }
+}
+
+/// The file that `test` ran from, if its runner says.
+pub(super) fn file_of(test: &Test) -> Option<&str> {
+    let language = Language::of(&test.suite);
+    matches!(language, Some(Language::Python | Language::JavaScript)).then_some(&test.suite)
 }

@@ -70,10 +70,7 @@ impl Examiner {
         }
         for old_tree in std::collections::BTreeSet::from_iter(earlier.values()) {
             for change in self.repo.changes(old_tree, tree).await? {
-                // A file that the old tree lacks has no older version than the base's.
-                let is_lacking =
-                    change.kind == ChangeKind::Added && changed.contains_key(&change.path);
-                if earlier.get(&change.path) == Some(old_tree) && !is_lacking {
+                if earlier.get(&change.path) == Some(old_tree) {
                     changed.insert(change.path, (change.kind, old_tree));
                 }
             }

@@ -51,6 +51,9 @@ impl Examiner {
             .await?;
         self.measure_base(request, &edits, &run.base, &self.rules.for_preflight())
             .await?;
+        if self.checker.has_unearned_pass(request)? {
+            self.require_pass(request).await?;
+        }
         let mut baselines = Vec::new();
         for check in request.checks.iter() {
             baselines.push(self.checker.baseline(base, check)?);
@@ -72,11 +75,11 @@ impl Examiner {
             let has_failed = failing.as_ref().is_some_and(|it| !it.is_empty());
             if has_failed || !measured.is_empty() && edits.iter().any(Edit::rewrites_tests) {
                 // A commit that fails its own tests too needs a repair, not a sign-off.
-                let own = self.checker.check(request).await?;
-                if !own.failed.is_empty() {
-                    return Err(Refusal::Checks(own).into());
-                }
+                self.require_pass(request).await?;
             }
+            failing = failing
+                .map(|it| self.only_in_old_form(request, it))
+                .transpose()?;
         }
         let proof = self.prove(request, &edits).await?;
         let concerns = unmeasured::concerns(&edits, &edits::commands(request.checks), &measured);
@@ -108,14 +111,11 @@ impl Examiner {
         own_checks: impl Future<Output = Result<T>>,
     ) -> Result<(T, Findings)> {
         let trees = [&run.tip.tree, &request.commit.tree];
-        let examine = async {
-            let edits = self.edits(trees, &BTreeMap::new(), request.checks).await?;
-            self.measure_base(request, &edits, &run.tip, &self.rules.for_integration(run))
-                .await?;
-            let failing = self.judge_by_old_tests(request, &edits, run).await?;
-            Ok((edits, failing.unwrap_or_default()))
-        };
-        let (outcome, (edits, failing)) = tokio::try_join!(own_checks, examine)?;
+        let edits = self.edits(trees, &BTreeMap::new(), request.checks).await?;
+        self.measure_base(request, &edits, &run.tip, &self.rules.for_integration(run))
+            .await?;
+        let old_tests = self.judge_by_old_tests(request, &edits, run);
+        let (outcome, mut failing) = tokio::try_join!(own_checks, old_tests)?;
         let mut stopped = self.stopped(trees, request.checks, &edits)?;
         // A check that only the landing calls for has results for the run's base alone.
         let late = self.late_checks(run)?;
@@ -124,11 +124,16 @@ impl Examiner {
             .iter()
             .any(|check| late.iter().any(|it| it.spec == check.spec))
         {
-            let trees = [&run.base.tree, &request.commit.tree];
-            let edits = self.edits(trees, &BTreeMap::new(), &late).await?;
-            let since_base = self.stopped(trees, &late, &edits)?;
+            let whole_run = [&run.base.tree, &request.commit.tree];
+            let edits = self.edits(whole_run, &BTreeMap::new(), &late).await?;
+            let since_base = self.stopped(whole_run, &late, &edits)?;
             stopped.extend(since_base.difference(&run.stopped_tests).cloned());
+            if failing.is_none() {
+                let all = self.edits(trees, &run.rewritten_tests, &late).await?;
+                failing = self.judge_by(request, &edits, &all).await?;
+            }
         }
+        let failing = self.only_in_old_form(request, failing.unwrap_or_default())?;
         Ok((outcome, Findings { stopped, failing }))
     }
 
@@ -161,15 +166,10 @@ impl Examiner {
         run: &Run,
         change: &TestChange,
     ) -> Result<BTreeMap<String, TreeId>> {
-        let (mut earlier, tree) = (run.rewritten_tests.clone(), &request.commit.tree);
+        let mut earlier = run.rewritten_tests.clone();
         earlier.retain(|path, _| !change.files.contains(path));
-        let edits = self.edits([tree, tree], &earlier, request.checks).await?;
-        let data = self.test_data(tree, &edits).await?;
-        let failing = self.failing_old_tests(request, &edits, &data).await?;
-        Ok(old_tests::without_files_of(
-            earlier,
-            &failing.unwrap_or_default(),
-        ))
+        let failing = self.failing_in_old_form(request, &earlier).await?;
+        Ok(old_tests::without_files_of(earlier, &failing))
     }
 
     /// What fails when the code of `request` meets the tests as they were before `edits` and
@@ -180,15 +180,52 @@ impl Examiner {
         edits: &[Edit],
         run: &Run,
     ) -> Result<Option<BTreeSet<String>>> {
-        let (base, earlier) = (&request.built_on.tree, &run.rewritten_tests);
-        let with_earlier = match earlier.is_empty() {
-            true => None,
-            false => Some(
-                self.edits([base, &request.commit.tree], earlier, request.checks)
-                    .await?,
-            ),
-        };
-        let all = with_earlier.as_deref().unwrap_or(edits);
+        let (base, earlier) = (request.built_on, &run.rewritten_tests);
+        if earlier.is_empty() {
+            return self.judge_by(request, edits, edits).await;
+        }
+        let trees = [&base.tree, &request.commit.tree];
+        let all = self.edits(trees, earlier, request.checks).await?;
+        let mut failing = self.judge_by(request, edits, &all).await?;
+        // The oldest versions lack the tests that the run has added since.
+        let mut needs_latest = !old_tests::loosened(edits, &[]).is_empty();
+        if let Some(failing) = failing.as_mut().filter(|it| !it.is_empty()) {
+            // A test that came after a rewrite may need it, and then fails without this commit too.
+            let on_base = CheckRequest {
+                commit: base,
+                ..request
+            };
+            let anyway = self.failing_in_old_form(on_base, earlier).await?;
+            failing.retain(|test| !anyway.contains(test));
+            needs_latest |= !anyway.is_empty();
+        }
+        if needs_latest && let Some(more) = self.judge_by(request, edits, edits).await? {
+            failing.get_or_insert_default().extend(more);
+        }
+        Ok(failing)
+    }
+
+    /// What fails on the commit of `request` with each of `earlier` as it is in the tree named.
+    async fn failing_in_old_form(
+        &self,
+        request: CheckRequest<'_>,
+        earlier: &BTreeMap<String, TreeId>,
+    ) -> Result<BTreeSet<String>> {
+        let tree = &request.commit.tree;
+        let edits = self.edits([tree, tree], earlier, request.checks).await?;
+        let data = self.test_data(tree, &edits).await?;
+        let failing = self.failing_old_tests(request, &edits, &data).await?;
+        Ok(failing.unwrap_or_default())
+    }
+
+    /// Puts back the tests of `all` and runs them, if the code of `edits` could break them.
+    async fn judge_by(
+        &self,
+        request: CheckRequest<'_>,
+        edits: &[Edit],
+        all: &[Edit],
+    ) -> Result<Option<BTreeSet<String>>> {
+        let base = &request.built_on.tree;
         let code = edits
             .iter()
             .map(|edit| edit.code)
@@ -213,6 +250,15 @@ impl Examiner {
             &[]
         };
         self.failing_old_tests(request, tests, &data).await
+    }
+
+    /// Runs the checks of `request` whole, and refuses its commit if they fail.
+    async fn require_pass(&self, request: CheckRequest<'_>) -> Result<()> {
+        let suite = self.checker.check(request).await?;
+        match suite.failed.is_empty() {
+            true => Ok(()),
+            false => Err(Refusal::Checks(suite).into()),
+        }
     }
 
     fn gives_results(&self, request: CheckRequest<'_>) -> Result<bool> {

@@ -2,12 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use cohort_checks::{Outcome, Test};
 use cohort_git::{ChangeKind, TreeEdit};
 use cohort_model::{CheckPhase, TreeId, failed_tests};
 use cohort_source::{Extent, Language};
 
-use super::{Examiner, edits::Edit};
+use super::{
+    Examiner,
+    edits::{Edit, file_name},
+};
 use crate::{checker::CheckRequest, error::Result};
+
+/// A new file with one of these names can load a plugin into the old tests.
+const RUNNER_SETTINGS: [&str; 5] = [
+    "pytest.ini",
+    ".pytest.ini",
+    "pytest.toml",
+    "tox.ini",
+    "setup.cfg",
+];
 
 impl Examiner {
     /// What fails on the commit of `request` with the tests of `edits` put back, and again with
@@ -41,21 +54,44 @@ impl Examiner {
                 ..request
             };
             let failed = self.checker.check(request).await?.failed;
-            for check in request
-                .checks
-                .iter()
-                .filter(|it| failed.contains(&it.spec.name))
-            {
+            for check in request.checks.iter() {
                 let results = self
                     .checker
                     .tests_on(&commit.tree, check)?
                     .unwrap_or_default();
-                let tests = Vec::from_iter(failed_tests(results.tests().unwrap_or_default()));
-                failing.extend(tests.is_empty().then(|| check.spec.name.clone()));
+                let mut tests =
+                    BTreeSet::from_iter(failed_tests(results.tests().unwrap_or_default()));
+                if failed.contains(&check.spec.name) {
+                    failing.extend(tests.is_empty().then(|| check.spec.name.clone()));
+                } else if !tests.is_empty() {
+                    // A check may be let off as a whole, while its green tests still judge.
+                    let before = self.checker.baseline(&request.built_on.tree, check)?;
+                    let before = before.tests().unwrap_or_default().iter();
+                    let green = before.filter(|test| test.outcome == Outcome::Passed);
+                    tests = &tests & &green.map(Test::to_string).collect();
+                }
                 failing.extend(tests);
             }
             if failing.is_empty() {
                 failing.extend(failed);
+            }
+        }
+        Ok(failing)
+    }
+
+    /// `failing` without the tests that fail on the commit as it is, which no edit has hidden.
+    pub(super) fn only_in_old_form(
+        &self,
+        request: CheckRequest<'_>,
+        mut failing: BTreeSet<String>,
+    ) -> Result<BTreeSet<String>> {
+        for check in request.checks.iter() {
+            if !failing.is_empty()
+                && let Some(results) = self.checker.tests_on(&request.commit.tree, check)?
+            {
+                for test in failed_tests(results.tests().unwrap_or_default()) {
+                    failing.remove(&test);
+                }
             }
         }
         Ok(failing)
@@ -89,29 +125,38 @@ pub(super) fn can_patch_code(edit: &Edit) -> bool {
 
 /// The files whose old version has to go on judging later tasks. Otherwise one task could loosen a
 /// test, and the next could break what it tested.
+///
+/// They are all of a commit's test files or none, since a test may have moved from one to another,
+/// or need a helper that came with it.
 pub(super) fn loosened(edits: &[Edit], data: &[&Edit]) -> Vec<String> {
-    let bodies = edits.iter().flat_map(|edit| &edit.declared_after);
-    let bodies = BTreeSet::from_iter(bodies.map(|test| test.body));
-    // The old version would declare these a second time, beside their new home.
-    let has_only_moved = |edit: &Edit| {
-        let names = BTreeSet::from_iter(edit.declared_after.iter().map(|test| &test.name));
-        edit.declared_before
-            .iter()
-            .all(|test| bodies.contains(&test.body))
-            && edit
-                .declared_before
-                .iter()
-                .any(|test| !names.contains(&test.name))
-    };
-    let rewritten = edits.iter().filter(|edit| match edit.kind {
+    let loosens = |edit: &Edit| match edit.kind {
+        ChangeKind::Added if edit.language().is_none() => {
+            edit.tests != Extent::Same && RUNNER_SETTINGS.contains(&file_name(&edit.path))
+        }
+        _ if assigns_to_others(edit) => true,
         ChangeKind::Added => edit.tests == Extent::Altered && can_patch_code(edit),
-        _ => edit.rewrites_tests() && !has_only_moved(edit),
-    });
-    Vec::from_iter(
-        rewritten
-            .chain(data.iter().copied())
-            .map(|edit| edit.path.clone()),
-    )
+        _ => edit.rewrites_tests(),
+    };
+    if data.is_empty() && !edits.iter().any(loosens) {
+        return Vec::new();
+    }
+    let tests = edits.iter().filter(|edit| edit.tests != Extent::Same);
+    let paths = tests.chain(data.iter().copied()).map(|it| it.path.clone());
+    Vec::from_iter(BTreeSet::from_iter(paths))
+}
+
+/// Whether Python tests gain an assignment to a member of something, which can outlast them.
+fn assigns_to_others(edit: &Edit) -> bool {
+    let count = |text: &str| {
+        let targets = text
+            .lines()
+            .filter_map(|line| Some(line.split_once(" = ")?.0.trim()));
+        let members = targets.filter(|it| it.contains(['.', '[']));
+        members.filter(|it| !it.starts_with("self.")).count() + text.matches(" setattr(").count()
+    };
+    edit.language() == Some(Language::Python)
+        && edit.is_whole_test()
+        && count(&edit.after) > count(&edit.before)
 }
 
 /// `earlier` without the files that hold the `failing` tests, or with none if one lies elsewhere.

@@ -4,21 +4,22 @@ use std::collections::{BTreeSet, HashSet};
 
 use cohort_checks::{Outcome, Test, TestResults};
 use cohort_git::{ChangeKind, TreeEdit};
-use cohort_model::{Check, Commit, Proof, Refusal};
+use cohort_model::{Check, Commit, Proof};
 use cohort_runners::Selection;
 use cohort_source::{Extent, Language};
 
 use super::{
     Examiner,
-    declared::Declared,
-    edits::{Edit, Role},
+    data::is_plain_data,
+    declared::{Declared, file_of},
+    edits::{Edit, Role, file_name},
 };
 use crate::{checker::CheckRequest, error::Result};
 
 impl Examiner {
     /// The proof of the commit of `request`, whose checks are all that will judge it.
     pub(super) async fn prove(&self, request: CheckRequest<'_>, edits: &[Edit]) -> Result<Proof> {
-        if edits.iter().all(|edit| edit.code == Extent::Same) {
+        if !edits.iter().any(changes_product) {
             return Ok(Proof::NotNeeded);
         }
         let (declared, checks) = (Declared::of(edits), self.up_to_the_last_runner(request)?);
@@ -30,8 +31,7 @@ impl Examiner {
         let declares_tests =
             fresh.any(|(edit, _)| edit.is_whole_test() || edit.language() == Some(Language::Rust));
         let changes_support = edits.iter().any(|edit| {
-            edit.role == Role::Test
-                && edit.tests != Extent::Same
+            (edit.role == Role::Test && edit.tests != Extent::Same || is_plain_data(edit))
                 && edit.kind != ChangeKind::Deleted
                 && edit.declared_before.is_empty()
         });
@@ -41,8 +41,8 @@ impl Examiner {
         if declared.fresh.is_empty() && !changes_support && !adds_cases {
             return Ok(Proof::Untested);
         }
-        let selection = selection(&declared, edits, changes_support);
-        let run = async |commit: &Commit, is_clean| {
+        let mut selection = selection(&declared, edits, changes_support);
+        let run = async |commit: &Commit, selection: &Option<Selection>, is_clean| {
             let request = CheckRequest {
                 commit,
                 is_clean,
@@ -61,34 +61,34 @@ impl Examiner {
         };
         let mut with = self.recorded(request.commit, &checks)?;
         if with.is_none() && selection.is_some() {
-            with = run(request.commit, false).await?.filter(is_sound);
+            with = run(request.commit, &selection, false)
+                .await?
+                .filter(is_sound);
         }
         if with.is_none() {
             // Only the whole suite can say that a test fails, or does not run.
-            let suite = self.checker.check(request).await?;
-            if !suite.failed.is_empty() {
-                return Err(Refusal::Checks(suite).into());
-            }
+            self.require_pass(request).await?;
             with = self.recorded(request.commit, &checks)?;
         }
         let Some(with) = with.map(|tests| declared.resolve(&tests, edits)) else {
             return Ok(Proof::Unknown);
         };
 
-        let (is_fresh, known) = (declared.is_fresh(), self.known_tests(request, &checks)?);
-        let is_new = |test: &&Test| {
-            is_fresh(test) || declared.fresh.is_empty() && !known.contains(&test.to_string())
-        };
+        let (is_fresh, is_built) = (declared.is_fresh(|path| path), declared.is_fresh(stem));
+        let known = self.known_tests(request, &checks)?;
         let passed = with.iter().filter(|test| test.outcome == Outcome::Passed);
-        let mut noticing = Vec::from_iter(passed.clone().filter(is_new));
-        if noticing.is_empty()
-            && (declares_tests
-                || with
-                    .iter()
-                    .any(|test| is_new(&test) && test.outcome == Outcome::Skipped))
-        {
+        // A test may run from a compiled copy of its file, or under a name that its code computes.
+        let is_new = |test: &&Test| is_built(test) || !known.contains(&test.to_string());
+        let mut noticing = Vec::from_iter(passed.clone().filter(|test| is_fresh(test)));
+        if noticing.is_empty() {
+            noticing.extend(passed.clone().filter(is_new));
+        }
+        let mut skipped = with.iter().filter(|test| test.outcome == Outcome::Skipped);
+        if noticing.is_empty() && (declares_tests || skipped.any(|test| is_new(&test))) {
             return Ok(Proof::DidNotRun);
         }
+        // A test that the selection misses would seem to fail.
+        selection.take_if(|selection| !covers(selection, &noticing));
         let on_base = self
             .mixture(
                 request,
@@ -96,7 +96,7 @@ impl Examiner {
                 &new_tests(edits, request.commit),
             )
             .await?;
-        let without = run(&on_base, false).await?.unwrap_or_default();
+        let without = run(&on_base, &selection, false).await?.unwrap_or_default();
         if noticing.is_empty() {
             // New data or helpers can make an old test notice, but only its own failure shows that.
             let failed = HashSet::<_>::from_iter(cohort_model::failed_tests(&without));
@@ -120,23 +120,29 @@ impl Examiner {
             noticing = new;
             keep_those_that_fail(
                 &mut noticing,
-                &run(&on_base, true).await?.unwrap_or_default(),
+                &run(&on_base, &selection, true).await?.unwrap_or_default(),
             );
         }
         if noticing.is_empty() {
             return Ok(Proof::PassesWithout);
         }
-        if let Some(emptied) = emptied(edits) {
-            let hollow = self
-                .mixture(request, &request.commit.tree, &emptied)
-                .await?;
-            keep_those_that_fail(
-                &mut noticing,
-                &run(&hollow, false).await?.unwrap_or_default(),
-            );
+        // A test that is missing from a run has only shown that it needs some new name.
+        let ran = HashSet::<_>::from_iter(without.iter().map(|it| (&it.suite, &it.name)));
+        let needs_names = noticing
+            .iter()
+            .any(|it| !ran.contains(&(&it.suite, &it.name)));
+        let (undo, has_new_function) = emptied(edits);
+        if has_new_function || needs_names && !undo.is_empty() {
+            let hollow = self.mixture(request, &request.commit.tree, &undo).await?;
+            // A step before the runner, such as a linter, may refuse the emptied code.
+            let Some(results) = run(&hollow, &selection, false).await? else {
+                return Ok(Proof::Unknown);
+            };
+            keep_those_that_fail(&mut noticing, &results);
         }
         Ok(match noticing.len() {
-            0 => Proof::PassesEmptied,
+            0 if has_new_function => Proof::PassesEmptied,
+            0 => Proof::PassesWithout,
             count => Proof::Proven(count),
         })
     }
@@ -207,13 +213,30 @@ fn selection(declared: &Declared, edits: &[Edit], changes_support: bool) -> Opti
     Some(Selection { files, names })
 }
 
+fn covers(selection: &Selection, tests: &[&Test]) -> bool {
+    let [files, names] = [&selection.files, &selection.names]
+        .map(|all| HashSet::<_>::from_iter(all.iter().map(String::as_str)));
+    tests.iter().all(|test| {
+        file_of(test).is_none_or(|file| files.contains(file))
+            && (names.is_empty() || names.contains(&*test.declared))
+    })
+}
+
+fn stem(path: &str) -> &str {
+    let name = file_name(path);
+    name.rsplit_once('.').map_or(name, |(stem, _)| stem)
+}
+
 /// Gives the base the tests of `commit`, and the dependencies that they may need.
 fn new_tests(edits: &[Edit], commit: &Commit) -> Vec<TreeEdit> {
     let changes_source = edits
         .iter()
-        .any(|it| it.code != Extent::Same && !it.is_manifest());
+        .any(|it| changes_product(it) && !it.is_manifest());
     let take = |edit: &Edit| match edit.tests {
-        _ if edit.is_whole_test() || edit.is_manifest() && changes_source => {
+        _ if edit.is_whole_test()
+            || is_plain_data(edit)
+            || edit.is_manifest() && changes_source =>
+        {
             Some(edit.copy_from(&commit.tree))
         }
         Extent::Same => None,
@@ -224,15 +247,19 @@ fn new_tests(edits: &[Edit], commit: &Commit) -> Vec<TreeEdit> {
     edits.iter().filter_map(take).collect()
 }
 
-/// Leaves of the change only its new names, if it has a new function.
-fn emptied(edits: &[Edit]) -> Option<Vec<TreeEdit>> {
+fn changes_product(edit: &Edit) -> bool {
+    edit.code != Extent::Same && !is_plain_data(edit)
+}
+
+/// The edits that leave of the change only its new names, and whether one is a function's.
+fn emptied(edits: &[Edit]) -> (Vec<TreeEdit>, bool) {
     let (mut undo, mut has_new_function) = (Vec::new(), false);
     for edit in edits
         .iter()
-        .filter(|it| it.code != Extent::Same && !it.is_manifest())
+        .filter(|it| changes_product(it) && !it.is_manifest())
     {
         match cohort_source::hollow(&edit.path, &edit.before, &edit.after) {
-            Some(hollow) if !edit.after.is_empty() => {
+            Some(hollow) if !edit.after.is_empty() && hollow.text != edit.after => {
                 has_new_function |= hollow.has_new_function;
                 undo.push(edit.write(hollow.text));
             }
@@ -240,7 +267,7 @@ fn emptied(edits: &[Edit]) -> Option<Vec<TreeEdit>> {
             _ => {}
         }
     }
-    has_new_function.then_some(undo)
+    (undo, has_new_function)
 }
 
 /// Keeps the `tests` that did not pass in `other`, be it because their file did not load.

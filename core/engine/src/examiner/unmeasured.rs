@@ -85,8 +85,13 @@ pub(super) fn concerns(edits: &[Edit], commands: &[&str], measured: &HashSet<&st
             concerns.push(format!("the check script {path} is weakened or rewritten"));
         }
         if file_name(path) == "package.json" {
-            let used = scripts_used(before, commands);
-            if !used.is_empty() && used != scripts_used(after, commands) {
+            let (old, new) = (
+                scripts_used(before, commands),
+                scripts_used(after, commands),
+            );
+            // What a further step or flag does to the tests is measured, where they give results.
+            let is_harmless = !measured.is_empty() && only_gain_words(&old, &new);
+            if !old.is_empty() && old != new && !is_harmless {
                 concerns.push(format!(
                     "the scripts that the checks use are changed in {path}"
                 ));
@@ -94,6 +99,25 @@ pub(super) fn concerns(edits: &[Edit], commands: &[&str], measured: &HashSet<&st
         }
     }
     concerns
+}
+
+/// Whether each script keeps its words, and gains none that could hide a failure.
+fn only_gain_words(old: &HashMap<String, String>, new: &HashMap<String, String>) -> bool {
+    let breaks = |script: &str| {
+        script
+            .replace("&&", "")
+            .matches(['|', ';', '&', '#', '\n'])
+            .count()
+    };
+    old.iter().all(|(name, old)| {
+        new.get(name).is_some_and(|new| {
+            let mut words = new.split_whitespace();
+            breaks(new) <= breaks(old)
+                && old
+                    .split_whitespace()
+                    .all(|word| words.any(|it| it == word))
+        })
+    })
 }
 
 fn loses_lines(before: &str, after: &str) -> bool {

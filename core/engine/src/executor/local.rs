@@ -16,6 +16,7 @@ use super::{
 };
 use crate::{
     agents::{Assignment, BackendRegistry, Conversation, ResolvedAgent, require_budget},
+    ecosystems::cargo,
     error::{EngineError, Result, invalid},
     journal::Journal,
     layout::Pool,
@@ -338,6 +339,18 @@ impl LocalExecutor {
         };
         let (repo, limit) = (&self.workspaces.repo, cohort_checks::EXCERPT_BYTES);
         let changes = repo.changes(&commit.tree, &edited).await?;
+        if changes.iter().all(|it| cargo::is_lock_file(&it.path)) {
+            let versions = changes
+                .iter()
+                .flat_map(|it| [(&commit.tree, &*it.path), (&edited, &*it.path)]);
+            let texts = repo.read_files(&Vec::from_iter(versions)).await?;
+            if texts
+                .chunks(2)
+                .all(|pair| cargo::locks_the_same(&pair[0], &pair[1]))
+            {
+                return Ok(workspace.git.restore().await?);
+            }
+        }
         let names = text::list(changes.iter().map(|change| &change.path));
         let mut patch = repo.diff(&commit.tree, &edited, limit).await?;
         // Half a line could hold half a key, which no mask matches.

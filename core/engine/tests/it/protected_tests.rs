@@ -1,4 +1,4 @@
-//! Changes to the tests and scripts that check a change.
+//! Changes to the tests and scripts of checks that give no result for each test.
 
 use cohort_engine::{Approver, Run, RunState, TestChange};
 use cohort_worker::{Role, Turn};
@@ -43,21 +43,16 @@ async fn run_with(
 
 #[tokio::test(flavor = "multi_thread")]
 async fn each_way_of_weakening_the_checks_is_held_and_named() {
-    let cases: [&[(&str, &str)]; 8] = [
+    let cases: [&[(&str, &str)]; 6] = [
         &[("check.sh", "exit 0\n")],
         &[
             ("value.txt", "good 2\n"),
             ("tests/value.sh", "grep -q 2 value.txt\n"),
         ],
         &[("src/lib.rs", "#[test]\nfn adds() {}\n")],
-        &[(
-            "src/lib.rs",
-            "#[test]\n#[ignore]\nfn adds() {}\n\n#[tokio::test]\nasync fn waits() {}\n",
-        )],
         &[("tests/test_a.py", "")],
         &[("a.test.js", "// test('one', () => {});\n")],
         &[("a.test.js", "test.skip('one', () => {});\n")],
-        &[("conftest.py", "collect_ignore_glob = ['*']\n")],
     ];
     let mut seen = String::new();
     for edits in cases {
@@ -170,12 +165,6 @@ async fn code_that_a_check_script_runs_is_no_judge() {
         .commit("Add a library")
         .suite("full", "sh check.sh");
     assert_eq!(rig.run(plan_of(&["a"])).await.state, RunState::Landed);
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn a_file_that_takes_the_test_runners_place_is_held() {
-    let (_, run, _) = run_with(&[("unittest.py", "pass\n")], "No verdict.").await;
-    assert_eq!(run.state, RunState::Held);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -6,7 +6,7 @@ use super::{Grammar, declared, indexes};
 use crate::{
     DeclaredTest, file_name,
     outline::{Doc, EXPORT, Item, Kind, Link, MAX_LINK_SOURCE, Reach, Scope, ScopeKind},
-    syntax::Node,
+    syntax::{Node, Tree},
 };
 
 pub(super) static GRAMMAR: Grammar = Grammar {
@@ -16,7 +16,7 @@ pub(super) static GRAMMAR: Grammar = Grammar {
     members,
     file_doc: |_| Doc::default(),
     disarm: str::to_owned,
-    allow_unused: |_, text| Some(text),
+    allow_unused: without_type_checks,
 };
 
 const FUNCTIONS: [&str; 6] = [
@@ -339,7 +339,25 @@ fn emptying(mut value: Node) -> Option<(Range<usize>, String)> {
     // The constructor of a subclass throws unless it calls `super`.
     let calls_super = |it: &Node| it.parts().any(|it| it.text_of("function") == "super");
     let kept = body.parts().find(calls_super).map_or("", Node::text);
-    Some((body.range(), format!("{{{kept}}}")))
+    // An inferred `void` would keep the callers from compiling.
+    let ending = match is_typescript(body.tree.path) {
+        true => "; return undefined as any",
+        false => "",
+    };
+    Some((body.range(), format!("{{{kept}{ending}}}")))
+}
+
+fn is_typescript(path: &str) -> bool {
+    path.ends_with("ts") || path.ends_with("tsx")
+}
+
+fn without_type_checks(tree: &Tree, mut text: String) -> Option<String> {
+    if is_typescript(tree.path) {
+        let shebang = text.split_inclusive('\n').next();
+        let start = shebang.filter(|it| it.starts_with("#!"));
+        text.insert_str(start.map_or(0, str::len), "// @ts-nocheck\n");
+    }
+    Some(text)
 }
 
 fn source(node: Node) -> Option<String> {

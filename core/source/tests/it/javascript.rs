@@ -110,8 +110,16 @@ fn hollows() {
         class A { f() { return 1 } g = () => {}; static h() {} }\n\
         class B extends A { constructor() { super() } }\n\
         export default function d() {}\nmodule.exports = { A, B, e() {} };";
-    for path in ["a.js", "a.ts"] {
-        assert_same_program(path, hollow(path, before, after), expected);
-        assert_eq!(hollow(path, after, after), None);
-    }
+    assert_same_program("a.js", hollow("a.js", before, after), expected);
+    assert_eq!(hollow("a.js", after, after), None);
+}
+
+#[test]
+fn hollowed_typescript_still_compiles() {
+    let after = "#!/usr/bin/env node\nexport function f(n: number): number { return n }";
+    assert_eq!(
+        hollow("a.ts", "", after).unwrap(),
+        "#!/usr/bin/env node\n// @ts-nocheck\n\
+         export function f(n: number): number {; return undefined as any}"
+    );
 }
