@@ -47,6 +47,9 @@ pub struct Task {
     /// How often the landing's checks have sent it back.
     #[serde(default)]
     pub landing_repairs: u32,
+    /// Its commit and its suites from before they did, until it is done again.
+    #[serde(default)]
+    pub before_blame: Option<(Option<CommitId>, Vec<String>)>,
     /// What a person's copy of its files was made from.
     #[serde(default)]
     pub opened: Option<Opened>,
@@ -204,6 +207,7 @@ impl Task {
             is_revert: false,
             merged_at: None,
             landing_repairs: 0,
+            before_blame: None,
             opened: None,
             summary: String::new(),
             proof: None,
@@ -248,7 +252,7 @@ impl Task {
                 self.merged_at = self
                     .merged_at
                     .or(commit.as_ref().map(|_| worker.updated_at));
-                self.kept = None;
+                (self.kept, self.before_blame) = (None, None);
                 TaskState::Done(commit)
             }
             AttemptState::Ended(ending, failure, feedback) => {

@@ -397,3 +397,21 @@ fn a_task_approved_during_the_run_is_listed_again_at_the_landing() {
         .answer(OTHER_QUESTION, "y");
     terminal.finish(0);
 }
+
+#[test]
+fn a_person_answers_a_question_and_asks_for_a_change_at_the_landing() {
+    let agent = r#"case "$PROMPT" in
+        *shout*) echo TABS > a.txt ;;
+        *tabs*) echo tabs > a.txt ;;
+        *) echo '{"status": "question", "note": "Which indent?"}' ;;
+    esac"#;
+    let project = crate::scenarios::scripted(agent, "true");
+    let mut terminal =
+        Terminal::start(project.cohort_command(&["run", "--no-plan", "Write a file"]));
+    terminal.answer("for later):", "tabs");
+    terminal.answer(OTHER_QUESTION, "tell");
+    terminal.answer("What should change:", "shout");
+    terminal.answer(OTHER_QUESTION, "y");
+    assert!(terminal.finish(0).contains("Task task asks: Which indent?"));
+    assert_eq!(project.read("a.txt").unwrap(), "TABS\n");
+}

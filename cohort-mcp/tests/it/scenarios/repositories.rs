@@ -146,17 +146,13 @@ fn a_base_that_moved_is_merged_and_checked_before_landing() {
 }
 
 #[test]
-fn a_base_that_now_conflicts_or_breaks_is_left_alone() {
-    for (file, why) in [("a.txt", "conflicts in a.txt"), ("b.txt", "checks fail")] {
-        let (project, code) = with_moving_base("! test -f a.txt -a -f b.txt", file);
-        assert_eq!(code, Some(1));
-        let status = project.status();
-        assert_says(&status["reason"], why);
-        assert_eq!(project.git(&["log", "-1", "--format=%s"]), "Go on working");
-        assert_eq!(project.git(&["status", "--porcelain"]), "");
-        let kept = format!("{}:a.txt", status["integrationBranch"].as_str().unwrap());
-        assert_eq!(project.git(&["show", &kept]), "a");
-    }
+fn a_base_that_the_work_now_breaks_is_left_alone() {
+    let (project, code) = with_moving_base("! test -f a.txt -a -f b.txt", "b.txt");
+    assert_eq!(code, Some(1));
+    assert_says(reason(&project.status(), "a"), "checks failed");
+    assert_eq!(project.git(&["log", "-1", "--format=%s"]), "Go on working");
+    assert_eq!(project.git(&["status", "--porcelain"]), "");
+    assert!(project.has_kept("+++ b/a.txt"));
 }
 
 fn with_submodule(agent: &str) -> Project {

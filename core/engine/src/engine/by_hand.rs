@@ -75,7 +75,8 @@ impl Engine {
             let ended = Vec::from_iter(task.worker.clone().filter(|_| task.is_live()));
             tx.dismiss(id, &mut task, "a person's work took its place")?;
             task.grant(&strays);
-            task.kept = Some(Kept::new(opened.start.clone(), work.clone()));
+            (task.kept, task.before_blame) =
+                (Some(Kept::new(opened.start.clone(), work.clone())), None);
             task.opened = Some(Opened {
                 work,
                 is_submitted: true,
@@ -138,6 +139,7 @@ impl Engine {
                 feedback,
                 ..Kept::new(start, work)
             });
+            task.before_blame = None;
             task.grant(&strays);
             tx.put_task(id, &task)?;
             tx.note(

@@ -36,7 +36,10 @@ impl Engine {
     /// A run that was cut short keeps the options that it had, and `options` add to them. One
     /// that finished without landing takes `options` alone.
     pub async fn resume(&self, id: &RunId, options: RunOptions) -> Result<Run> {
-        self.reactivate(id, |tx| {
+        self.reactivate(id, |tx, is_changed| {
+            if is_changed {
+                tx.lift_blame(id)?;
+            }
             let add = |run: &mut Run| {
                 if run.state == RunState::Held && run.plan_id.is_some() {
                     // The person has read what the planner said, and goes on without an answer.
@@ -64,8 +67,8 @@ impl Engine {
                 }
             }
         }
-        self.reactivate(id, |tx| {
-            let failed = match tasks {
+        self.reactivate(id, |tx, is_changed| {
+            let mut failed = match tasks {
                 [] => tx.tasks_with_status(id, TaskStatus::Failed, Page::ALL)?,
                 named => named
                     .iter()
@@ -78,12 +81,21 @@ impl Engine {
                     format!("task {task} is {status}, and only a failed task can be retried");
                 return Err(not_now(cause, None));
             }
+            if is_changed {
+                tx.lift_blame(id)?;
+                failed.retain(|task| task.before_blame.is_none());
+            }
             tx.reopen(id, failed)
         })
         .await
     }
 
-    async fn reactivate(&self, id: &RunId, change: impl FnOnce(&Tx) -> Result<()>) -> Result<Run> {
+    /// `change` is told whether the run takes up anything of the user's.
+    async fn reactivate(
+        &self,
+        id: &RunId,
+        change: impl FnOnce(&Tx, bool) -> Result<()>,
+    ) -> Result<Run> {
         let (project, run, counts) = (
             self.for_a_person()?,
             self.run(Some(id))?,
@@ -108,7 +120,9 @@ impl Engine {
         }
         project.refresh(id, &*project.reload()?, is_on_base)?;
         project.store()?.write(|tx| {
-            change(tx)?;
+            let is_changed =
+                head.is_some() || run.passed_preflight && !tx.run(id)?.passed_preflight;
+            change(tx, is_changed)?;
             if let Some(head) = head {
                 let (branch, commit) = (run.landing_name(), head.id.short().to_owned());
                 tx.note(

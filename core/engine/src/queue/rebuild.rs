@@ -206,7 +206,7 @@ impl Queue {
         task.kept = merged
             .map(|(kept, _)| Kept { feedback, ..kept })
             .or(under_way);
-        task.merged_at = None;
+        (task.merged_at, task.before_blame) = (None, None);
         if let Some(refusal) = refusal {
             tx.note(
                 run,
@@ -260,6 +260,9 @@ impl Queue {
                 .unwrap_or_else(|| by_hand(culprit, tx.now));
             if tx.run(&run.id)?.steered != run.steered {
                 return Ok(None);
+            }
+            if let TaskState::Done(commit) = &task.state {
+                task.before_blame = Some((commit.clone(), task.card.check_suites.clone()));
             }
             for name in self.rules.suites_of(&suite.failed) {
                 if !task.card.check_suites.contains(&name) {

@@ -1,11 +1,12 @@
 //! What a person's word does to the board. Each of these is one transaction's work.
 
 use cohort_model::{
-    Ending, Event, Kept, Move, Run, RunId, RunMove, Task, TaskId, TaskState, TurnKind, WorkerId,
+    Ending, Event, Kept, Move, Run, RunId, RunMove, Task, TaskId, TaskState, TaskStatus, TurnKind,
+    WorkerId,
 };
 use cohort_worker::Failure;
 
-use super::{About, Tx};
+use super::{About, Page, Tx};
 use crate::error::{Result, not_now};
 
 impl Tx<'_> {
@@ -28,6 +29,7 @@ impl Tx<'_> {
             &Event::Told { text: text.clone() },
         )?;
         task.notes.push(text);
+        task.before_blame = None;
         if let Some(worker) = task.worker.clone().filter(|_| task.is_live()) {
             self.put_task(run, &task)?;
             self.move_attempt(&worker, Move::Recall)?;
@@ -86,6 +88,18 @@ impl Tx<'_> {
             self.put_state(&run.id, &mut task, TaskState::Dropped)?;
         }
         self.reindex(&run.id).map(|()| ended)
+    }
+
+    /// Makes each task done again that failed only to mend the landing's checks. The user's own
+    /// change may have mended them, and the landing will show.
+    pub(crate) fn lift_blame(&self, run: &RunId) -> Result<()> {
+        for mut task in self.tasks_with_status(run, TaskStatus::Failed, Page::ALL)? {
+            if let Some((commit, suites)) = task.before_blame.take() {
+                (task.card.check_suites, task.kept, task.landing_repairs) = (suites, None, 0);
+                self.put_state(run, &mut task, TaskState::Done(commit))?;
+            }
+        }
+        self.reindex(run)
     }
 
     /// Has a changed plan go through preflight and be shown again, if it still waits for approval.

@@ -126,7 +126,6 @@ async fn a_task_cannot_change_the_definitions_that_its_run_started_with() {
         )
     });
     let run = rig.run(plan_of(&["a"])).await;
-    rig.project.suite("full", "true");
     rig.engine().retry(&run.id, &[]).await.unwrap();
     assert_eq!(rig.resume(&run.id).await.tip, run.base);
 }

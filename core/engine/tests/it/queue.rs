@@ -157,7 +157,7 @@ async fn output_built_from_a_deleted_file_does_not_carry_a_landing() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_commit_of_the_users_on_the_integration_branch_is_named_and_not_passed_over() {
+async fn an_integration_branch_that_the_user_rewrote_is_named_and_not_passed_over() {
     let rig = Rig::new(|ask| ask.own_file());
     let options = RunOptions {
         no_land: true,
@@ -169,7 +169,7 @@ async fn a_commit_of_the_users_on_the_integration_branch_is_named_and_not_passed
         "commit-tree",
         run.tip.tree.as_str(),
         "-p",
-        &tip,
+        run.base.id.as_str(),
         "-m",
         "Mine",
     ]);

@@ -44,15 +44,15 @@ async fn a_check_to_fix_gates_tasks_once_it_has_been_green() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_check_to_fix_gates_the_landing_and_an_ignored_one_does_not() {
-    for (red_base, state) in [("fix", "failed"), ("ignore", "landed")] {
+    for (red_base, state, board) in [
+        ("fix", "failed", "a:failed:4"),
+        ("ignore", "landed", "a:done:1"),
+    ] {
         let rig = with_red_check(|ask| ask.own_file());
         let run = rig
             .run(json!({"redBase": red_base, "tasks": [card("a", &[])]}))
             .await;
-        assert_eq!(
-            (run.state.name(), rig.board().as_str()),
-            (state, "a:done:1")
-        );
+        assert_eq!((run.state.name(), rig.board().as_str()), (state, board));
     }
 }
 
@@ -68,11 +68,8 @@ async fn a_cards_own_suite_may_start_red_and_runs_again_before_landing() {
     let tasks =
         json!([{"id": "a", "prompt": "Do it.", "checkSuites": ["has-a"]}, card("undo", &["a"])]);
     let run = rig.run(json!({"tasks": tasks, "suites": {"has-a": [{"name": "has-a", "command": "test -e a.txt"}]}})).await;
-    assert!(
-        matches!(&run.state, RunState::Failed(reason) if reason.contains("has-a")),
-        "{:?}",
-        run.state
-    );
+    assert_eq!(rig.board(), "a:done:1 undo:failed:4");
+    assert!(rig.prompts(cohort_worker::Role::Worker)[2].contains("has-a"));
     assert!(run.landed.is_none());
 }
 
