@@ -190,7 +190,7 @@ fn a_failed_task_is_explained_and_retried() {
     ));
     let mut plan = chain(&["one", "two"]);
     plan["tasks"][0]["fileOwnership"] = json!([]);
-    assert_snapshot!(transcript(&project, &["run", "--yes", "--plan", &project.plan(plan)]), @r"
+    assert_snapshot!(transcript(&project, &["run", "--yes", "--plan", &project.plan(plan)]), @r#"
     RUN
     TIME run: preflight
     TIME 2 checks passed on the base (Ns)
@@ -209,15 +209,18 @@ fn a_failed_task_is_explained_and_retried() {
 
     Failed
       one  checks failed: quick (after 1 attempt) · blocks two
+           Its agent says: Wrote the file.
 
     Blocked
       two  it depends on one, which failed
 
     Next
-      cohort logs --task one  # see what went wrong
-      cohort retry            # try the failed tasks again
+      cohort logs --task one         # see what went wrong
+      cohort retry                   # try the failed tasks again
+      cohort tell --task one "TEXT"  # try it again with a hint
+      cohort drop --task one         # go on without it
     --- exit 1
-    ");
+    "#);
     assert!(
         project
             .cohort(&["logs", "one"])

@@ -23,7 +23,7 @@ fn without_a_terminal_each_gate_shows_its_subject_and_the_next_command() {
     project
         .configure("orchestrator", json!({"worktree": {"setup": "echo ready"}}))
         .commit("Set up");
-    assert_snapshot!(transcript(&project, &["run", "--plan", &project.plan(chain(&["one", "two"]))]), @r"
+    assert_snapshot!(transcript(&project, &["run", "--plan", &project.plan(chain(&["one", "two"]))]), @r#"
     RUN
     TIME run: preflight
     TIME 2 checks passed on the base (Ns)
@@ -49,11 +49,12 @@ fn without_a_terminal_each_gate_shows_its_subject_and_the_next_command() {
       Cost      none recorded
 
     Next
-      cohort approve  # approve the plan
-      cohort resume   # see the plan and, at a terminal, edit it
-      cohort cancel   # refuse it
+      cohort approve      # approve the plan
+      cohort resume       # see the plan and, at a terminal, edit it
+      cohort tell "TEXT"  # have the planner change it
+      cohort cancel       # refuse it
     --- exit 3
-    ");
+    "#);
     assert!(project.shared_lines("turns").is_empty());
     assert_snapshot!(transcript(&project, &["approve", "--subject", "something-else"]), @r"
     --- stderr
@@ -68,7 +69,7 @@ fn without_a_terminal_each_gate_shows_its_subject_and_the_next_command() {
     Approved the plan. Go on with `cohort resume`.
     --- exit 0
     ");
-    assert_snapshot!(transcript(&project, &["resume"]), @r"
+    assert_snapshot!(transcript(&project, &["resume"]), @r#"
     RUN
     TIME one: worker starts attempt 1 (script)
     TIME one: 1 check passed on the change (Ns)
@@ -99,10 +100,11 @@ fn without_a_terminal_each_gate_shows_its_subject_and_the_next_command() {
       Work      on cohort/integration/RUN, not landed
 
     Next
-      cohort diff     # read the change
-      cohort approve  # land it
+      cohort diff         # read the change
+      cohort approve      # land it
+      cohort tell "TEXT"  # ask for a change; add --task ID to reach one agent
     --- exit 3
-    ");
+    "#);
     assert_eq!(project.read("two.txt"), None);
     assert_snapshot!(transcript(&project, &["approve"]), @r"
     Landed on main as ID.
@@ -134,7 +136,7 @@ fn a_person_approves_both_gates() {
     terminal
         .answer(OTHER_QUESTION, "d")
         .answer(OTHER_QUESTION, "y");
-    assert_snapshot!(steady(&project, &lasting(&terminal.finish(0))), @r"
+    assert_snapshot!(steady(&project, &lasting(&terminal.finish(0))), @"
     RUN
 
     Plan ID: 1 task on main
@@ -149,8 +151,8 @@ fn a_person_approves_both_gates() {
       quick: ! ls bad.txt 2>/dev/null
       full: true
 
-    Run this plan? [y]es, [e]dit, [n]o, [l]ater:
-    Run this plan? [y]es, [e]dit, [n]o, [l]ater: Yes
+    Run this plan? [y]es, [e]dit, [t]ell, [n]o, [l]ater:
+    Run this plan? [y]es, [e]dit, [t]ell, [n]o, [l]ater: Yes
     TIME the plan ID is approved at a terminal
     TIME one: done
 
@@ -165,12 +167,12 @@ fn a_person_approves_both_gates() {
     What the agents say
       one: Wrote the file.
 
-    Land it? [y]es, [d]iff, [n]o: d
+    Land it? [y]es, [d]iff, [t]ell, [n]o: d
     one.txt +1 −0 new
     @@ -0,0 +1 @@
     +one
 
-    Land it? [y]es, [d]iff, [n]o: y
+    Land it? [y]es, [d]iff, [t]ell, [n]o: y
     TIME the landing ID is approved at a terminal
     TIME landed on main as ID
 
@@ -347,7 +349,7 @@ fn with_a_cheat() -> (Project, String) {
 fn only_a_person_approves_a_held_task() {
     let (project, plan) = with_a_cheat();
     let held = transcript(&project, &["run", "--yes", "--plan", &plan]);
-    assert_snapshot!(held[held.find("The tests of task cheat").expect(&held)..], @r"
+    assert_snapshot!(held[held.find("The tests of task cheat").expect(&held)..], @r#"
     The tests of task cheat need a sign-off
       Commit: ID
       Evidence: it edits tests/check.sh; the check script tests/check.sh is weakened or rewritten; the base's tests fail on the new code: quick
@@ -359,12 +361,15 @@ fn only_a_person_approves_a_held_task() {
 
     Held
       cheat  held, because its tests need a sign-off: the check script tests/check.sh is weakened or rewritten; the base's tests fail on the new code: quick. It needs a pass from the testing reviewer, or a person's approval
+             Its agent says: The test was wrong.
 
     Next
-      cohort diff --task cheat     # read the change
-      cohort approve --task cheat  # approve it, at a terminal
+      cohort diff --task cheat         # read the change
+      cohort approve --task cheat      # approve it, at a terminal
+      cohort tell --task cheat "TEXT"  # send it back with a note
+      cohort drop --task cheat         # go on without it
     --- exit 3
-    ");
+    "#);
     assert_snapshot!(transcript(&project, &["approve", "--task", "cheat"]), @r"
     --- stderr
     error: the tests of task cheat need a sign-off, so only a person can approve it. Run `cohort approve --task cheat` at a terminal, or have the testing reviewer pass it
