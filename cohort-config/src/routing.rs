@@ -45,6 +45,14 @@ pub enum ModelChoice {
 }
 
 impl Config {
+    /// The keys under `routing` that a card's `taskType` may name.
+    pub fn task_types(&self) -> impl Iterator<Item = &str> {
+        let keys = self.models.routing.keys().map(String::as_str);
+        keys.filter(|key| {
+            ![DEFAULT, PLANNER].contains(key) && key.split('.').next() != Some(REVIEWER)
+        })
+    }
+
     /// The backend and model for `job`.
     ///
     /// An explicit `backend` or `model` wins. Then come the small model if `past_soft_cap`, the

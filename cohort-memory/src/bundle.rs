@@ -4,6 +4,7 @@ use std::io;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::store::{entry, without_bom};
 use crate::{Kind, Lines, MemoryError, MemoryStore, Section};
@@ -14,6 +15,9 @@ const SEPARATOR: &str = "\n\n";
 const MARKER: &str = "\n…[truncated]";
 /// Entries too long for a bundle that are passed over before the rest of the log is given up.
 const MAX_OVERSIZED: usize = 16;
+
+/// Gives the line that stands for an entry of a section, or `None` to leave the entry out.
+pub(crate) type Wording<'a> = dyn FnMut(&Section, &Value) -> Option<String> + 'a;
 
 /// Sections as one text for a prompt. A section that was never written is in neither list.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -36,6 +40,7 @@ impl Bundle {
         store: &dyn MemoryStore,
         sections: &[&Section],
         max_tokens: usize,
+        mut wording: Option<&mut Wording>,
     ) -> Result<Self, MemoryError> {
         let cap = max_tokens.saturating_mul(UNITS_PER_TOKEN);
         let mut bundle = Self::default();
@@ -44,8 +49,8 @@ impl Bundle {
         let mut spare = cap.saturating_add(SEPARATOR.len());
         let mut blocks = Vec::new();
         for section in sections {
-            let Some(block) =
-                Block::load(store, section, cap).map_err(|cause| section.store_error(cause))?
+            let Some(block) = Block::load(store, section, cap, wording.as_deref_mut())
+                .map_err(|cause| section.store_error(cause))?
             else {
                 continue;
             };
@@ -90,23 +95,40 @@ enum Body {
 }
 
 impl Block {
-    /// Reads little more of the section than `cap` could hold.
-    fn load(store: &dyn MemoryStore, section: &Section, cap: usize) -> io::Result<Option<Self>> {
-        let heading = format!("## {}", section.name());
-        let (body, size) = if section.kind() == Kind::Log {
-            let Some(lines) = store.newest_first(section)? else {
-                return Ok(None);
-            };
-            newest_entries(lines, cap)?
-        } else {
-            let bytes = cap.saturating_add(2).saturating_mul(MAX_BYTES_PER_UNIT);
-            let Some(text) = store.read_start(section, bytes)? else {
-                return Ok(None);
-            };
-            let text = without_bom(&text);
-            (Body::Text(text.to_owned()), 1 + units(text))
+    /// Keeps little more of the section than `cap` could hold.
+    fn load(
+        store: &dyn MemoryStore,
+        section: &Section,
+        cap: usize,
+        wording: Option<&mut Wording>,
+    ) -> io::Result<Option<Self>> {
+        let is_worded = wording.is_some();
+        let whole_text = |text: String| {
+            let size = 1 + units(&text);
+            (Body::Text(text), size)
         };
-        Ok(Some(Self {
+        let loaded = match (section.kind(), wording) {
+            (Kind::Log, mut wording) => {
+                let shown = |entry: &str| match &mut wording {
+                    Some(word) => word(section, &serde_json::from_str(entry).ok()?),
+                    None => Some(entry.to_owned()),
+                };
+                let lines = store.newest_first(section)?;
+                lines.map(|it| newest_entries(it, cap, shown)).transpose()?
+            }
+            (Kind::Json, Some(word)) => {
+                let text = store.read(section)?;
+                text.map(|it| whole_text(worded(without_bom(&it), |entry| word(section, entry))))
+            }
+            _ => {
+                let bytes = cap.saturating_add(2).saturating_mul(MAX_BYTES_PER_UNIT);
+                let text = store.read_start(section, bytes)?;
+                text.map(|it| whole_text(without_bom(&it).to_owned()))
+            }
+        };
+        let heading = format!("## {}", section.name());
+        let loaded = loaded.filter(|(_, size)| !is_worded || *size > 1);
+        Ok(loaded.map(|(body, size)| Self {
             whole: size.saturating_add(heading.len()),
             heading,
             body,
@@ -149,18 +171,33 @@ impl Block {
     }
 }
 
+/// A line for each item of the JSON array in `text`, or for its one value. Other text stays as it is.
+fn worded(text: &str, mut word: impl FnMut(&Value) -> Option<String>) -> String {
+    match serde_json::from_str(text) {
+        Ok(Value::Array(items)) => Vec::from_iter(items.iter().filter_map(word)).join("\n"),
+        Ok(value) => word(&value).unwrap_or_default(),
+        Err(_) => text.to_owned(),
+    }
+}
+
 /// The entries that might fit in `cap`, and the size of the whole log if that is all of it.
-fn newest_entries(lines: Lines<'_>, cap: usize) -> io::Result<(Body, usize)> {
+fn newest_entries(
+    lines: Lines<'_>,
+    cap: usize,
+    mut shown: impl FnMut(&str) -> Option<String>,
+) -> io::Result<(Body, usize)> {
     let (mut entries, mut size, mut oversized) = (Vec::new(), 0, 0);
     for line in lines {
         let line = line?;
-        let Some(entry) = entry(&line) else { continue };
-        let length = 1 + units(entry);
+        let Some(entry) = entry(&line).and_then(&mut shown) else {
+            continue;
+        };
+        let length = 1 + units(&entry);
         if length > cap {
             oversized += 1;
         } else {
             size += length;
-            entries.push(entry.to_owned());
+            entries.push(entry);
         }
         if size > cap || oversized > MAX_OVERSIZED {
             break;

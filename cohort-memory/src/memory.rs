@@ -105,6 +105,28 @@ impl Memory {
     /// Built-in sections come in their fixed order, then custom ones as asked for. Sections that do
     /// not all fit share the room evenly: text keeps its start, and a log its newest whole entries.
     pub fn bundle(&self, sections: &[String], max_tokens: usize) -> Result<Bundle, MemoryError> {
+        Bundle::gather(&*self.store, &self.in_order(sections)?, max_tokens, None)
+    }
+
+    /// Like [`bundle`](Self::bundle), with the line that `word` gives in place of each JSON entry.
+    ///
+    /// `word` gets a log's entries from the newest back, and a JSON array's items in order. An entry
+    /// for which it gives `None` takes no room, and a section with nothing to show is left out.
+    pub fn worded_bundle(
+        &self,
+        sections: &[String],
+        max_tokens: usize,
+        mut word: impl FnMut(&Section, &Value) -> Option<String>,
+    ) -> Result<Bundle, MemoryError> {
+        Bundle::gather(
+            &*self.store,
+            &self.in_order(sections)?,
+            max_tokens,
+            Some(&mut word),
+        )
+    }
+
+    fn in_order(&self, sections: &[String]) -> Result<Vec<&Section>, MemoryError> {
         let mut wanted = Vec::new();
         for name in sections {
             let section = self.section(name)?;
@@ -113,7 +135,7 @@ impl Memory {
             }
         }
         wanted.sort_by_key(|section| section.bundle_rank());
-        Bundle::gather(&*self.store, &wanted, max_tokens)
+        Ok(wanted)
     }
 
     fn section(&self, name: &str) -> Result<&Section, MemoryError> {

@@ -9,14 +9,22 @@ use serde::{Deserialize, Serialize};
 use crate::ReviewError;
 
 /// The reviewer with this id: the project's `.opencode/agent/<id>.md`, or else the built-in one.
+///
+/// It is to answer in its reply, so it lacks the line with which the built-in files tell a host's
+/// agent to call a tool.
 pub fn reviewer(project_dir: &Path, id: &ReviewerId) -> Result<AgentDefinition, ReviewError> {
-    if let Some(own) = AgentFiles::new(project_dir).load(id.as_str())? {
-        return Ok(own);
-    }
-    let (id, file) = built_in_reviewers()
-        .find(|(built_in, _)| *built_in == id.as_str())
-        .ok_or_else(|| ReviewError::UnknownReviewer(id.clone()))?;
-    Ok(AgentDefinition::parse(id, file)?)
+    let mut agent = match AgentFiles::new(project_dir).load(id.as_str())? {
+        Some(own) => own,
+        None => {
+            let (id, file) = built_in_reviewers()
+                .find(|(built_in, _)| *built_in == id.as_str())
+                .ok_or_else(|| ReviewError::UnknownReviewer(id.clone()))?;
+            AgentDefinition::parse(id, file)?
+        }
+    };
+    let for_hosts = format!("\n\nRecord your verdict with `review_verdict`, as reviewer `{id}`.");
+    agent.prompt = agent.prompt.replace(&for_hosts, "");
+    Ok(agent)
 }
 
 /// The id and the whole agent file of each reviewer that ships with Cohort.

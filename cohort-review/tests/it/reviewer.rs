@@ -29,9 +29,10 @@ fn ids_are_slugs() {
 #[test]
 fn built_in_reviewers_only_read() {
     let project = TempDir::new().unwrap();
-    for (id, _) in built_in_reviewers() {
+    for (id, file) in built_in_reviewers() {
         let agent = reviewer(project.path(), &id.parse().unwrap()).unwrap();
-        assert!(agent.description.is_some() && agent.prompt.contains(&format!("`{id}`")));
+        assert!(agent.description.is_some() && !agent.prompt.contains("review_verdict"));
+        assert!(file.contains(&format!("`review_verdict`, as reviewer `{id}`")));
         assert_eq!(agent.permission["*"], "deny");
         let tools: Vec<_> = agent.permission.keys().collect();
         assert_eq!(

@@ -17,7 +17,7 @@ use crate::{
     ids::new_id,
     journal::Journal,
     locks::{Locks, Permit, WorkerLock},
-    prompts::{Prompts, follow_up, granted},
+    prompts::Prompts,
     queue::{Queue, carry},
     store::{About, Store, Tx},
     workspaces::keep_work,
@@ -95,7 +95,7 @@ impl Pipeline {
         let job = TurnJob {
             assignment: Assignment::worker(&card, &self.rules.plan.specialists),
             briefing: self.prompts.briefing(&card, &worker)?,
-            message: follow_up(&worker.attempt),
+            message: self.prompts.this_turn(&worker, task.attempts),
             number: task.attempts + task.free_turns + 1,
             worker,
         };
@@ -187,7 +187,7 @@ impl Pipeline {
                     format!("it may now change {files}: {}", appeal.note),
                 )?;
             }
-            tx.move_attempt(&lock.id, Move::Redirect(Some(granted(&appeal.files))))
+            tx.move_attempt(&lock.id, Move::Redirect(Some(appeal.files)))
                 .map(|_| true)
         })
     }

@@ -300,6 +300,7 @@ fn take(tx: &Tx, run: &Run, reply: Result<Plan, String>) -> Result<Option<Plan>>
     }
     tx.update_run(&run.id, |run| {
         run.planner_notes.mark_heard(heard);
+        run.answered_question = None;
         run.question = question.filter(|_| !run.has_notes_for_planner());
     })?;
     Ok(reply.ok())

@@ -134,7 +134,7 @@ impl Preflight {
             )));
         }
         // Every prompt has the bundle in it, so a damaged file is found now and not by each task.
-        self.prompts.memory()?;
+        self.prompts.memory(&[])?;
         let (mut notes, mut uncommitted) =
             tokio::try_join!(self.repo.inspect(), self.repo.uncommitted())?;
         uncommitted.retain(|path| !path.split('/').any(is_cohorts_own));

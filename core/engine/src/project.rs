@@ -364,10 +364,7 @@ impl Project {
             self.backends.clone(),
         );
         let (verdicts, memory) = (self.verdicts(&journal), self.memory_writer(&journal));
-        let (memory_tokens, max_repairs) = (
-            config.memory.max_context_tokens_per_handoff,
-            config.orchestrator.worker.max_repairs,
-        );
+        let max_repairs = config.orchestrator.worker.max_repairs;
 
         /// A part, with a clone of each thing that it names.
         macro_rules! part {
@@ -378,7 +375,7 @@ impl Project {
         let executor: Arc<dyn Executor> =
             Arc::new(part!(LocalExecutor: journal backends; workspaces = workspaces));
         let prompts =
-            Arc::new(part!(Prompts: journal rules memory_tokens; memory = self.memory.clone()));
+            Arc::new(part!(Prompts: journal rules settings; memory = self.memory.clone()));
         let checker = Arc::new(part!(Checker: journal repo executor));
         let examiner = Arc::new(part!(Examiner: journal rules repo checker));
         let gate = Arc::new(part!(

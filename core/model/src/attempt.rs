@@ -90,6 +90,9 @@ pub enum Stage {
 pub struct Turn {
     /// Why the last result was refused.
     pub feedback: Option<String>,
+    /// The files that the agent asked for in its last turn, and now has.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub granted: Vec<String>,
     /// Whether the work must first move to the newest tip.
     pub is_behind: bool,
     /// What the turn has used of its limits, once the agent has been prompted.
@@ -170,8 +173,8 @@ pub enum Move {
     Recall,
     /// The running turn has been given the notes.
     Hear,
-    /// The agent gets another turn at no cost, and is told this.
-    Redirect(Option<String>),
+    /// The agent gets another turn at no cost, perhaps with files that it asked for.
+    Redirect(Option<Vec<String>>),
     /// The turn ended in an error or at a limit, and is not repeated.
     Exhaust(Ending, Failure),
     /// The step under way was cut short, and can be done again.
@@ -276,9 +279,9 @@ impl Attempt {
                 }
             }
             (Working(Running, _), Move::Hear) => state,
-            (Completed | Verified(_) | Refused(..), Move::Redirect(feedback)) => {
+            (Completed | Verified(_) | Refused(..), Move::Redirect(granted)) => {
                 let mut turn = state.turn().cloned().unwrap_or_default();
-                (turn.feedback, turn.kind) = (feedback.or(turn.feedback), TurnKind::Free);
+                (turn.granted, turn.kind) = (granted.unwrap_or_default(), TurnKind::Free);
                 Working(Created, turn)
             }
             (Working(Running, _), Move::Reply) => {
@@ -293,7 +296,7 @@ impl Attempt {
                 self.turns += u32::from(was == StateName::Running);
                 self.was_unproven |= matches!(refusal, Refusal::Unproven(_));
                 let repair = Turn {
-                    feedback: Some(refusal.evidence()),
+                    feedback: Some(refusal.feedback()),
                     is_behind: refusal.comes_from_merging(),
                     ..Turn::default()
                 };
@@ -383,7 +386,8 @@ impl Attempt {
         }
     }
 
-    fn charged_turns(&self) -> u32 {
+    /// How many of its finished turns cost an attempt.
+    pub fn charged_turns(&self) -> u32 {
         self.turns - self.free_turns
     }
 

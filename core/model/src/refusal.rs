@@ -14,9 +14,12 @@ use crate::{
 /// The size, in megabytes, past which a change may not add or grow a file.
 pub const LARGEST_FILE_MB: u64 = 50;
 
-const PROOF_ADVICE: &str = ". A new test has to run with the project's checks, and assert on what \
+const PROOF_ADVICE: &str = "A new test has to run with the project's checks, and assert on what \
     the change does, so that it fails without the change. If the task changes no behaviour, keep \
     your tests and say so: a reviewer will then decide.";
+
+const KEEP_FILE_ADVICE: &str = "If one belongs in the repository, end with the status `question`, \
+    and ask the user to name its exact path in the task's fileOwnership.";
 
 /// A reason to refuse a worker's commit.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
@@ -106,32 +109,67 @@ pub enum Refusal {
 }
 
 impl Refusal {
-    /// The reason with everything that an agent needs to mend it.
+    /// The reason with its details, for whoever directs the work.
     pub fn evidence(&self) -> String {
-        let mut text = self.to_string();
         match self {
-            Self::Checks(suite) | Self::IntegrationChecks(suite) => text += &failures(suite),
-            Self::Unproven(_) => text += PROOF_ADVICE,
-            Self::Objections(reviews) => {
-                for review in reviews {
-                    let _ = write!(
-                        text,
-                        "\n\n### From the {} reviewer\n{}",
-                        review.reviewer_id,
-                        review.opinion.summary().unwrap_or_default()
-                    );
-                    text.extend(
-                        review
-                            .opinion
-                            .findings()
-                            .iter()
-                            .map(|finding| format!("\n- {finding}")),
-                    );
-                }
+            Self::Checks(suite) | Self::IntegrationChecks(suite) => {
+                self.to_string() + &failures(suite)
             }
-            _ => {}
+            Self::Unproven(_) => format!("{self}. {PROOF_ADVICE}"),
+            Self::Objections(reviews) => self.to_string() + &findings(reviews),
+            _ => self.to_string(),
         }
-        text
+    }
+
+    /// The reason as the worker of an automatic run is told it, with what that worker can do.
+    pub fn feedback(&self) -> String {
+        match self {
+            Self::AgentFailed(error) => format!("Your turn ended in an error:\n{}", fenced(error)),
+            Self::Empty => "You changed no file. Make the change, or, if the project already does \
+                all that the task asks, end with the status `no_change` and say why."
+                .to_owned(),
+            Self::OutOfScope(files) => format!(
+                "You changed files that are not this task's: {}. Undo those changes, or, if the \
+                 task needs them, keep them and end with the status `needs_files`.",
+                list(files)
+            ),
+            Self::Secret(names) => format!(
+                "Your change holds the secret value of {}. Take it out, and read it from the \
+                 environment instead.",
+                list(names)
+            ),
+            Self::HugeFiles(files) => format!(
+                "Your change has files of over {LARGEST_FILE_MB} MB: {}. Delete them. \
+                 {KEEP_FILE_ADVICE}",
+                list(files)
+            ),
+            Self::BuiltFiles(files) => format!(
+                "Your change adds installed or compiled files: {}. Delete them once you have run \
+                 your last command, or, if the task may change .gitignore, list them there and \
+                 unstage them. {KEEP_FILE_ADVICE}",
+                list(files)
+            ),
+            Self::Unresolved(files) => format!("You left conflict markers in {}.", list(files)),
+            Self::Checks(suite) => format!("The checks fail on your change.{}", failures(suite)),
+            Self::IntegrationChecks(suite) => format!(
+                "The checks fail on your change together with the rest of the work, which is now \
+                 in your files too.{}",
+                failures(suite)
+            ),
+            Self::Unproven(proof) => {
+                format!("Your tests do not prove your change: {proof}. {PROOF_ADVICE}")
+            }
+            Self::Conflict(files) => format!(
+                "Other work changed the same lines as yours in {}.",
+                list(files)
+            ),
+            Self::Objections(reviews) => format!(
+                "The review asks for changes. Deal with each finding. If one is mistaken, say why \
+                 in your summary, which the reviewer will read.{}",
+                findings(reviews)
+            ),
+            _ => self.to_string(),
+        }
     }
 
     /// What a caller who schedules by hand should do about it.
@@ -183,6 +221,21 @@ pub fn failures(suite: &SuiteResult) -> String {
             }
         })
         .collect()
+}
+
+fn findings(reviews: &[Review]) -> String {
+    let mut text = String::new();
+    for Review {
+        reviewer_id,
+        opinion,
+        ..
+    } in reviews
+    {
+        let _ = write!(text, "\n\n### From the {reviewer_id} reviewer");
+        text.extend(opinion.summary().map(|summary| format!("\n{summary}")));
+        text.extend(opinion.findings().iter().map(|it| format!("\n- {it}")));
+    }
+    text
 }
 
 fn objection(review: &Review) -> String {

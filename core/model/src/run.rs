@@ -81,6 +81,9 @@ pub struct Run {
     /// What its planner said in place of a plan.
     #[serde(default)]
     pub question: Option<String>,
+    /// The same once a note has answered it, for the planner's next session.
+    #[serde(default)]
+    pub answered_question: Option<String>,
     /// Whether the person wrote its one task, so that there is no plan to approve.
     #[serde(default)]
     pub skips_plan_gate: bool,
@@ -246,6 +249,7 @@ impl Run {
             steered: 0,
             planner_notes: Notes::default(),
             question: None,
+            answered_question: None,
             skips_plan_gate: false,
             undoes: None,
             dropping: Vec::new(),
@@ -328,7 +332,7 @@ impl Run {
     /// Adds a note for its planner, which answers any question.
     pub fn tell_planner(&mut self, text: String) {
         self.planner_notes.push(text);
-        self.question = None;
+        self.answered_question = self.question.take().or(self.answered_question.take());
     }
 
     /// Whether its planner has notes to act on.

@@ -67,6 +67,7 @@ impl Worker {
             feedback: kept
                 .map(|kept| kept.feedback.clone())
                 .filter(|it| !it.is_empty()),
+            granted: Vec::new(),
             is_behind: kept.is_some(),
             used: None,
             kind: task.first_turn,

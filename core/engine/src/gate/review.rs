@@ -27,17 +27,18 @@ impl Gate {
             review.commit.as_deref() != Some(commit) && reviewer.persona(&self.project).is_ok()
         };
         let objectors = reviews.objections.iter().filter(can_ask_again);
-        let mut panel = Vec::from_iter(reviews.missing.iter().map(|id| (id, None)));
-        panel.extend(objectors.map(|review| (&review.reviewer_id, Some(review))));
+        let mut panel = Vec::from_iter(&reviews.missing);
+        panel.extend(objectors.map(|review| &review.reviewer_id));
         if panel.is_empty() {
             return Ok(());
         }
         let prompt = self.prompts.review(&self.repo, &submission).await?;
-        let asked = Vec::from_iter(panel.into_iter().map(|(id, objection)| {
+        let asked = Vec::from_iter(panel.into_iter().map(|id| {
+            let earlier = earlier_findings(&submission.verdicts, id);
             self.ask(
                 &submission,
                 id,
-                prompt.clone() + &earlier_findings(objection),
+                format!("{prompt}{earlier}").trim_end().to_owned(),
             )
         }));
         futures::future::join_all(asked).await.into_iter().collect()

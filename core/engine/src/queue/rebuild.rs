@@ -202,7 +202,7 @@ impl Queue {
             Some(Refusal::IntegrationChecks(_)) => TurnKind::Free,
             _ => TurnKind::Skipped,
         };
-        let feedback = refusal.map(Refusal::evidence).unwrap_or_default();
+        let feedback = refusal.map(Refusal::feedback).unwrap_or_default();
         task.kept = merged
             .map(|(kept, _)| Kept { feedback, ..kept })
             .or(under_way);
@@ -269,7 +269,7 @@ impl Queue {
                     task.card.check_suites.push(name);
                 }
             }
-            let feedback = refusal.evidence();
+            let feedback = refusal.feedback();
             task.kept = Some(Kept {
                 feedback,
                 ..Kept::new(run.tip.clone(), run.tip.clone())

@@ -8,6 +8,7 @@ mod events;
 mod evidence;
 mod ledger;
 mod migrations;
+mod prompts;
 mod runs;
 mod steering;
 mod tasks;

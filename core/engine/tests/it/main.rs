@@ -5,6 +5,7 @@ mod changed_files;
 mod gates;
 mod invariants;
 mod planning;
+mod prompts;
 mod protected_tests;
 mod queue;
 mod recovery;
