@@ -217,6 +217,7 @@ impl Overview {
             RunState::Preflight => "is in preflight",
             RunState::Rejected(_) => "was rejected before any work",
             RunState::AwaitingPlanApproval => "waits for you to approve its plan",
+            RunState::Held if self.run.question.is_some() => "waits for you to answer its planner",
             RunState::Held => "waits for you to look at a held task",
             RunState::AwaitingLandingApproval => {
                 &format!("waits for you to approve landing on {branch}")
