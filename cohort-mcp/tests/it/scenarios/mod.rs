@@ -18,6 +18,8 @@ mod restarts;
 mod scheduling;
 mod secrets;
 mod shared_git;
+#[cfg(feature = "full-tests")]
+mod told_agents;
 mod upkeep;
 
 use std::{

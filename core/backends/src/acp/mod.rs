@@ -9,6 +9,7 @@ mod meter;
 mod policy;
 mod preset;
 mod program;
+mod recap;
 mod record;
 mod session_log;
 mod setup;
@@ -27,6 +28,7 @@ use tokio::sync::RwLock;
 use crate::{lock, provider_error::STALL_LIMIT};
 pub use preset::AcpPreset;
 use program::Program;
+use recap::Recap;
 use record::Record;
 use setup::Findings;
 
@@ -44,6 +46,8 @@ pub struct AcpBackend {
     stall_limit: Duration,
     turns: Turns,
     findings: Mutex<HashMap<Access, Findings>>,
+    /// For each session whose last turn did not finish, until it is released.
+    recaps: Mutex<HashMap<SessionId, Mutex<Recap>>>,
     probing: tokio::sync::Mutex<()>,
     /// Held for reading while a process runs, so that `shutdown` can wait for all of them.
     processes: RwLock<()>,
@@ -61,6 +65,7 @@ impl AcpBackend {
             stall_limit: STALL_LIMIT,
             turns: Turns::default(),
             findings: Mutex::default(),
+            recaps: Mutex::default(),
             probing: tokio::sync::Mutex::default(),
             processes: RwLock::default(),
         }
@@ -142,6 +147,7 @@ impl Backend for AcpBackend {
         let host = &session.spec.host;
         let findings = self.findings(host).await?;
         let _running = self.processes.read().await;
+        let recap = lock(&self.recaps).remove(&session.id).unwrap_or_default();
         let turn = turn::Turn {
             program: &self.program,
             findings: &findings,
@@ -149,14 +155,22 @@ impl Backend for AcpBackend {
             prompt,
             events,
             running: &running,
+            recap: &recap,
             stall_limit: self.stall_limit,
         };
         let outcome = turn.run().await;
+        if outcome.is_err() {
+            lock(&self.recaps).insert(session.id.clone(), recap);
+        }
         // The user may now log in again, or to another account.
         if let Err(BackendError::Unusable { .. } | BackendError::Quota(_)) = outcome {
             lock(&self.findings).remove(&host.access);
         }
         outcome
+    }
+
+    async fn release(&self, session: &Session) {
+        lock(&self.recaps).remove(&session.id);
     }
 
     fn turns(&self) -> Option<&Turns> {

@@ -1,6 +1,6 @@
 //! One turn, from the start of its process to the end of it.
 
-use std::{io, time::Duration};
+use std::{io, sync::Mutex, time::Duration};
 
 use agent_client_protocol::v1::schema::{
     PromptRequest, PromptResponse, RequestPermissionOutcome, RequestPermissionResponse,
@@ -22,12 +22,16 @@ use super::{
     policy::{self, Policy},
     preset::Flavor,
     program::Program,
+    recap::Recap,
     record::Record,
     session_log::SessionLog,
     setup::{Conversation, Findings, GRACE},
     transcript::Transcript,
 };
-use crate::provider_error::{ProviderError, stalled};
+use crate::{
+    lock,
+    provider_error::{ProviderError, stalled},
+};
 
 /// Codex ends its turn when a request is refused. It is told to go on, this many times.
 const MAX_NUDGES: usize = 5;
@@ -41,6 +45,7 @@ pub(super) struct Turn<'a> {
     pub(super) prompt: &'a Prompt,
     pub(super) events: &'a dyn EventSink,
     pub(super) running: &'a RunningTurn<'a>,
+    pub(super) recap: &'a Mutex<Recap>,
     pub(super) stall_limit: Duration,
 }
 
@@ -88,7 +93,15 @@ impl Turn<'_> {
         if record.agent_session.is_none() {
             record.reported_cost = 0.0;
         }
-        record.unheard.retain(|text| *text != self.prompt.text);
+        // A prompt that is sent again may have a note added.
+        let is_repeated = |text: &String| {
+            self.prompt
+                .text
+                .starts_with(&format!("{}\n", text.trim_end()))
+        };
+        record
+            .unheard
+            .retain(|text| *text != self.prompt.text && !is_repeated(text));
         record.unheard.push(self.prompt.text.clone());
         record.save()?;
         Ok(record)
@@ -167,9 +180,11 @@ impl Turn<'_> {
         }
         let is_first = stored.is_none() || record.unheard.len() > 1;
         let persona = persona.filter(|_| is_first && !agent.takes_system_prompt());
+        let recap = lock(self.recap).section();
         let parts = persona
             .into_iter()
-            .chain(record.unheard.iter().map(String::as_str));
+            .chain(record.unheard.iter().map(String::as_str))
+            .chain(recap.as_deref());
         let text = Vec::from_iter(parts).join("\n\n");
         // Agents would run such a prompt as one of their own commands.
         Ok(match text.trim_start().starts_with(['/', '$', '!']) {
@@ -339,15 +354,16 @@ impl Exchange<'_> {
 
     /// Whether that changed the record.
     fn note_that_it_heard(&mut self) -> bool {
-        let is_new = self
-            .record
-            .agent_session
-            .replace(self.session.clone())
-            .is_none();
-        // Gemini drops a turn that did not finish from its history, prompt and all.
-        let keeps_prompt = self.turn.program.flavor() != Flavor::Gemini;
-        let was_unheard = keeps_prompt && !std::mem::take(&mut self.record.unheard).is_empty();
-        is_new || was_unheard
+        // Gemini drops a turn that did not finish from its history, prompt and all, and cannot load
+        // a session that this leaves empty.
+        if self.turn.program.flavor() == Flavor::Gemini {
+            let mut recap = lock(self.turn.recap);
+            self.transcript.events.iter().for_each(|it| recap.add(it));
+            return false;
+        }
+        let was_stored = self.record.agent_session.replace(self.session.clone());
+        let was_unheard = !std::mem::take(&mut self.record.unheard).is_empty();
+        was_stored.is_none() || was_unheard
     }
 
     fn pass_events_on(&mut self) {
