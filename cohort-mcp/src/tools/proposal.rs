@@ -77,6 +77,8 @@ struct LandingView {
     #[serde(skip_serializing_if = "Option::is_none")]
     branch_moved: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    granted_files: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     open_findings: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     agents_say: Vec<String>,
@@ -135,6 +137,7 @@ impl ProposalView {
                 view.landing = Some(LandingView {
                     branch: run.landing_name().to_owned(),
                     branch_moved: approval::moved_branch(run, &caveats),
+                    granted_files: notes(caveats.granted.iter().map(approval::grant)),
                     open_findings: notes(approval::findings(&caveats)),
                     agents_say: notes(caveats.last_words.iter().map(approval::prose)),
                     tasks_done: counts.done,

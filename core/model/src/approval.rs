@@ -95,6 +95,8 @@ pub struct Caveats {
     pub moved_to: Option<CommitId>,
     /// Each reviewer's latest verdict on a done task, if it has findings.
     pub reviews: Vec<(TaskId, Review)>,
+    /// The files that were added to each done task's ownership after it started.
+    pub granted: Vec<(TaskId, Vec<String>)>,
     /// The closing message of each done task's agent.
     pub last_words: Vec<(TaskId, String)>,
 }

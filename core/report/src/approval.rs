@@ -21,6 +21,8 @@ const SHOWN_CARDS: usize = 100;
 const PROSE_BYTES: usize = 4_000;
 /// The heading over agents' closing messages, which are claims and not evidence.
 pub const AGENTS_SAY: &str = "What the agents say";
+/// The heading over the files that tasks were given beyond their plan.
+pub const GRANTED: &str = "Files granted beyond the plan";
 /// The most text under one heading of a question, which a host shows in a dialog.
 const SECTION_BYTES: usize = 10_000;
 
@@ -108,6 +110,7 @@ pub fn lines(run: &Run, decision: &Decision, proposal: &Proposal) -> Vec<Line> {
                         .map(|it| Line::new(it.tone, item(it.text).text)),
                 ),
                 section("Changes to the checks that judge the work", changes),
+                section(GRANTED, caveats.granted.iter().map(grant).map(warning)),
                 section("Open findings", findings(caveats).map(warning)),
                 section(AGENTS_SAY, caveats.last_words.iter().map(prose).map(item)),
             ]
@@ -174,6 +177,7 @@ pub fn question(run: &Run, proposal: &Proposal) -> String {
                 )
                 + &block("Changes to the checks themselves", changes)
                 + &block("The branch has moved", moved_branch(run, caveats))
+                + &block(GRANTED, caveats.granted.iter().map(grant))
                 + &block("Open findings", findings(caveats))
                 + &block(AGENTS_SAY, caveats.last_words.iter().map(prose))
         }
@@ -206,6 +210,11 @@ pub fn proof_lines(proofs: &[(TaskId, Proof)]) -> Vec<Line> {
 /// A change to the protected tests, behind its task.
 pub fn test_change((task, change): &(TaskId, TestChange)) -> String {
     format!("{task}: {change}")
+}
+
+/// The files that a task was granted, behind its name.
+pub fn grant((task, files): &(impl Display, impl AsRef<[String]>)) -> String {
+    format!("{task}: {}", joined(files.as_ref()))
 }
 
 /// A specialist's prompt or an agent's closing message, behind its name.

@@ -1,6 +1,8 @@
 //! `cohort ui`, in headless Chromium and over plain HTTP.
 
 mod access;
+#[cfg(feature = "full-tests")]
+mod steering;
 
 use std::{
     io::{BufRead, BufReader},

@@ -1,27 +1,10 @@
 // What a person does on the page. Usage: node visits.cjs VISIT URL CHROMIUM
 
 const assert = require("node:assert/strict");
-const { writeFileSync } = require("node:fs");
 const { chromium } = require("playwright-core");
+const { signal, sees, press, focus, openTab, approveTask, orderOf, watchOrders } = require("./moves.cjs");
 
 const [name, url, executablePath] = process.argv.slice(2);
-const signal = (file) => writeFileSync(`${process.env.SHARED}/${file}`, "");
-const sees = (page, selector, hasText) => page.locator(selector, { hasText }).first().waitFor();
-const press = (page, label) => page.locator("body:not([aria-busy])").getByRole("button", { name: label, exact: true, disabled: false }).press("Enter");
-const focus = (page) => page.evaluate(() => document.activeElement.id);
-const openTab = (page, tab) => page.locator("#drawer nav").getByText(tab).click();
-const approveTask = (part) => part.getByRole("button", { name: "Approve this task", disabled: false });
-const orderOf = async (button) => JSON.parse(await button.getAttribute("data-order"));
-
-// The orders that the page sends from now on.
-async function watchOrders(page) {
-  await page.evaluate(() => {
-    const send = fetch;
-    window.orders = [];
-    window.fetch = (address, options) => (options?.body && orders.push(JSON.parse(options.body)), send(address, options));
-  });
-  return () => page.evaluate(() => orders);
-}
 
 // Clicks each Approve in the instant that it appears, as a hand already on its way would.
 const clickNewButtons = (page) =>
@@ -36,6 +19,8 @@ const clickNewButtons = (page) =>
   });
 
 const visits = {
+  ...require("./steering.cjs"),
+
   async land(page) {
     await sees(page, "#gate", "echo all is well");
     await press(page, "Approve the plan");
@@ -157,7 +142,7 @@ const visits = {
     const tabs = await box("#views");
     assert.ok(tabs.y + tabs.height <= 800, "the tabs are in sight");
     await page.locator("#views").getByText("Changes").click();
-    await sees(page, "#changes > .notice", "1 file");
+    await sees(page, "#changes > div > .notice", "1 file");
     await sees(page, "[data-path='writer.txt'] [data-line='1']", "+one");
     assert.ok((await box("#changes")).y < 600, "the view is in sight");
 
@@ -186,7 +171,7 @@ const visits = {
   },
 
   async hostile(page) {
-    const views = ["Overview", "Tasks", "Evidence", "Changes", "Runs", "Log"].map((view) => [`${url}&view=${view}`, "main > :last-child"]);
+    const views = ["Overview", "Tasks", "Plan", "Evidence", "Changes", "Runs", "Log"].map((view) => [`${url}&view=${view}`, "main > :last-child"]);
     const tabs = ["Summary", "Log", "Diff", "Checks"].map((tab) => [`${url}&task=a&tab=${tab}`, "#drawer .body"]);
     for (const [address, part] of [...views, ...tabs, [`file://${process.env.SHARED}/report.html`, "#details"]]) {
       await page.goto(address);
@@ -231,7 +216,7 @@ async function main() {
     page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
     page.on("request", (request) => isOwn(request.url()) || faults.push(request.url()));
     await page.goto(url);
-    await visits[name](page);
+    await visits[name](page, faults);
     assert.deepEqual(faults, []);
   } finally {
     await browser.close();

@@ -61,6 +61,12 @@ fn approvals(context: &RenderContext) -> Markup {
                     }
                 }
             }
+            @for (id, files) in report.granted() {
+                li {
+                    b.held { "!" }
+                    span { a href=(context.href(id)) { (id) } " was granted " (files.join(", ")) }
+                }
+            }
             @for replan in &report.replans {
                 li { b { "↻" } span.prose {
                     "Replan " (replan.iteration) ": " (replan.reason)

@@ -110,7 +110,7 @@ fn node(
                 text.name x="36" y="21" { (clip(&task.title, 24)) }
                 text.note x="36" y="38" {
                     (doing)
-                    @if task.attempts.len() > 1 { " · attempt " (task.attempts.len()) }
+                    @if task.charged_attempts() > 1 { " · attempt " (task.attempts.len()) }
                     @if let Some(cost) = cost { " · " (cost) }
                 }
             } @else {

@@ -1,11 +1,17 @@
 //! Tasks as a table, and one task in full.
 
 use cohort_engine::Proof;
-use cohort_report::{TaskReport, Tone, events::proof_tone, text::Elapsed};
+use cohort_report::{
+    TaskReport, Tone,
+    events::proof_tone,
+    text::{Elapsed, middle},
+};
 use cohort_review::{Finding, Review, Verdict};
 use maud::{Markup, html};
 
 use super::{RenderContext, badge, evidence::check_run, panel};
+
+const WORDS_BYTES: usize = 600;
 
 pub(crate) fn table(context: &RenderContext) -> Markup {
     panel(
@@ -35,6 +41,7 @@ fn row(context: &RenderContext, task: &TaskReport) -> Markup {
                 @if task.title != task.id.as_str() { " " code.quiet { (task.id) } }
                 @let outlook = task.outlook();
                 @if !outlook.is_empty() { p.quiet { (outlook) } }
+                (last_words(task))
             }
             td { (badge(task)) }
             td { @if let Some(commit) = &task.commit { code { (commit.short()) } } }
@@ -46,9 +53,18 @@ fn row(context: &RenderContext, task: &TaskReport) -> Markup {
                 @if task.test_change.iter().any(|it| !it.concerns.is_empty()) { div { b.held { "Sign-off on tests" } } }
             }
             td { @for review in task.standing_reviews() { div { (task.describe(review)) } } }
-            td.number data-label="Attempts" { (task.attempts.len()) }
+            td.number data-label="Attempts" { (task.charged_attempts()) }
             td.number data-label="Cost" { @if has_started { (task.cost) } }
             td.number { @if has_started { (Elapsed(task.time.total())) } }
+        }
+    }
+}
+
+/// What the agent of a failed or held task said last, in short.
+pub(crate) fn last_words(task: &TaskReport) -> Markup {
+    html! {
+        @if let Some(words) = &task.last_words {
+            p.words.prose { span.quiet { "Its agent says: " } (middle(words, WORDS_BYTES)) }
         }
     }
 }
@@ -66,6 +82,9 @@ fn proof_line(proof: Proof) -> Markup {
 pub(crate) fn details(context: &RenderContext, task: &TaskReport) -> Markup {
     html! {
         @if let Some(reason) = &task.reason { p.notice.prose { (reason) } }
+        @if let Some(words) = &task.last_words {
+            p.words.prose { span.quiet { "Its agent says: " } (words) }
+        }
         @if let Some(change) = task.describe_test_change() {
             p.notice[task.test_change.iter().any(|it| !it.concerns.is_empty())] { b { "Protected tests. " } (change) }
         }
@@ -86,6 +105,9 @@ pub(crate) fn details(context: &RenderContext, task: &TaskReport) -> Markup {
                 @if task.file_ownership.is_empty() { "any file" }
                 @for pattern in &task.file_ownership { code { (pattern) } " " }
             }
+            @if !task.granted.is_empty() {
+                dt { "Granted" } dd { @for file in &task.granted { code { (file) } " " } }
+            }
             @if let Some(domain) = &task.domain { dt { "Domain" } dd { (domain) } }
             @if let Some(work) = &task.work {
                 dt { "Commit" }
@@ -105,7 +127,7 @@ pub(crate) fn details(context: &RenderContext, task: &TaskReport) -> Markup {
             }
         }
         @if !task.attempts.is_empty() {
-            h3 { "Attempts" }
+            h3 { "Turns" }
             ol { @for attempt in &task.attempts { li {
                 (attempt.backend)
                 @for name in attempt.model.iter().chain(&attempt.agent) { " · " (name) }
@@ -114,7 +136,11 @@ pub(crate) fn details(context: &RenderContext, task: &TaskReport) -> Markup {
                 }
             } } }
         }
-        @if !task.summary.trim().is_empty() {
+        @if !task.told.is_empty() {
+            h3 { "You said" }
+            ul { @for note in &task.told { li.prose { (note) } } }
+        }
+        @if !task.summary.trim().is_empty() && task.last_words.is_none() {
             h3 { "Its agent says" }
             p.prose { (task.summary.trim()) }
         }

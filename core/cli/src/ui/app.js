@@ -32,6 +32,7 @@ function morph(old, fresh) {
     old.nodeValue = fresh.nodeValue;
     return;
   }
+  if (isDraft(old) || old.dataset.outcome) return;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
     if (READERS_OWN.has(name) || old.getAttribute(name) === value) continue;
@@ -63,6 +64,7 @@ function show(html) {
   const known = new Set(document.querySelectorAll("[data-approves]"));
   morph($("#app"), template.content.firstElementChild);
   for (const button of document.querySelectorAll("[data-approves]")) if (!known.has(button)) arm(button);
+  settleForms();
   if (focused.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
   settle(readBack);
 }
@@ -141,28 +143,43 @@ function go(link) {
   load();
 }
 
-// One order is under way at a time. Only Cancel, which asks first, may overtake a long landing.
-let orders = 0;
-async function act({ order, confirm: question }) {
-  if (question ? !confirm(question) : orders) return;
-  orders++;
-  document.body.ariaBusy = "true";
+async function post(order) {
   try {
     const headers = { "content-type": "application/json" };
     const response = await fetch(`/act?${pass}`, { method: "POST", headers, body: order });
-    say("#refusal", await response.text());
+    return response.ok ? await response.json() : { said: await response.text(), isRefusal: true };
   } catch {
-    say("#offline", GONE);
+    return { said: GONE, isRefusal: true };
   }
+}
+
+// One order is under way at a time. Only one that asks first, as Cancel does, may overtake a long landing.
+let orders = 0;
+// `onOutcome` is called before the page is drawn again.
+async function send(order, onOutcome) {
+  orders++;
+  document.body.ariaBusy = "true";
+  const outcome = await post(order);
+  onOutcome(outcome);
   await load();
   if (!--orders) document.body.ariaBusy = null;
+  return outcome;
+}
+
+function act({ order, confirm: question }) {
+  if (question ? !confirm(question) : orders) return;
+  send(order, ({ said, isRefusal, run }) => {
+    say("#refusal", isRefusal ? said : "");
+    if (run && run !== JSON.parse(order).run) history.pushState(null, "", `?${pass}&run=${run}`);
+  });
 }
 
 document.addEventListener("click", (event) => {
   if (!event.target.closest("#alerts")) say("#refusal", "");
   const [link, button] = [event.target.closest("a"), event.target.closest("[data-order]")];
   // The second click of a double-click was meant for whatever took the first.
-  if (button && event.detail < 2) act(button.dataset);
+  if (event.detail > 1 && event.target.closest("button")) event.preventDefault();
+  else if (button) act(button.dataset);
   if (link && !event.ctrlKey && !event.metaKey && !event.shiftKey) {
     event.preventDefault();
     go(link);
@@ -170,13 +187,13 @@ document.addEventListener("click", (event) => {
 });
 
 document.addEventListener("keydown", (event) => {
-  if (event.repeat && event.key === "Enter" && event.target.closest("[data-order]")) event.preventDefault();
+  if (event.repeat && event.key === "Enter" && event.target.closest("button, input")) event.preventDefault();
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.key === "Escape") {
     say("#refusal", "");
     $("#close")?.click();
   }
-  if (event.target.id === "find") return;
+  if (event.target.matches("input, textarea")) return;
   const links = [...(event.target.closest("[data-roving]")?.querySelectorAll("a") ?? [])];
   const at = links.indexOf(event.target);
   const moves = { ArrowDown: at + 1, ArrowRight: at + 1, ArrowUp: at - 1, ArrowLeft: at - 1, Home: 0, End: links.length - 1 };
@@ -187,9 +204,10 @@ document.addEventListener("keydown", (event) => {
   next.focus();
 });
 
-document.addEventListener("input", load);
+document.addEventListener("input", (event) => event.target.id === "find" && load());
 document.addEventListener("visibilitychange", listen);
 addEventListener("popstate", load);
 setInterval(() => !document.hidden && (orders || "moving" in $("#app").dataset) && refresh(), TICK_MS);
+settleForms();
 settle([]);
 listen();

@@ -1,10 +1,13 @@
 //! `cohort ui`: a page on the loopback address that shows runs and steers them.
 
 mod actions;
+mod comments;
 mod drawer;
+mod forms;
 mod guard;
 mod page;
 mod pending;
+mod plan;
 
 use std::{
     convert::Infallible,
@@ -15,7 +18,7 @@ use std::{
 
 use axum::{
     Router,
-    extract::State,
+    extract::{DefaultBodyLimit, State},
     http::header::CONTENT_TYPE,
     middleware,
     response::{IntoResponse, Sse, sse},
@@ -39,6 +42,14 @@ use crate::{
 
 /// The least time between two announcements of a change.
 const CALM: Duration = Duration::from_millis(200);
+/// Room for the largest plan that can be read.
+const ORDER_BYTES: usize = 64 << 20;
+/// One module, since an import would not carry the token.
+const SCRIPT: &str = concat!(
+    include_str!("forms.js"),
+    include_str!("comments.js"),
+    include_str!("app.js")
+);
 
 #[derive(Debug, Args)]
 pub(crate) struct UiArgs {
@@ -107,15 +118,18 @@ fn router(app: &Arc<App>) -> Router {
     let style = async || {
         (
             [(CONTENT_TYPE, "text/css")],
-            [STYLE, include_str!("app.css")].concat(),
+            [STYLE, include_str!("app.css"), include_str!("forms.css")].concat(),
         )
     };
-    let script = async || ([(CONTENT_TYPE, "text/javascript")], include_str!("app.js"));
+    let script = async || ([(CONTENT_TYPE, "text/javascript")], SCRIPT);
     Router::new()
         .route("/", get(page::whole))
         .route("/view", get(page::view))
         .route("/changes", get(changes))
-        .route("/act", post(actions::act))
+        .route(
+            "/act",
+            post(actions::act).layer(DefaultBodyLimit::max(ORDER_BYTES)),
+        )
         .route("/app.css", get(style))
         .route("/app.js", get(script))
         .layer(middleware::from_fn_with_state(app.clone(), guard::admit))

@@ -13,7 +13,7 @@ use cohort_worker::TaskId;
 use maud::{DOCTYPE, Markup, html};
 use serde::Deserialize;
 
-use super::{App, drawer::drawer, pending};
+use super::{App, drawer::drawer, forms, pending, plan};
 use crate::{
     report::{
         RenderContext, clip, diff, evidence, finish, graph, moment, overview, panel, tasks,
@@ -49,6 +49,7 @@ pub(super) enum View {
     #[default]
     Overview,
     Tasks,
+    Plan,
     Evidence,
     Changes,
     Log,
@@ -65,9 +66,10 @@ pub(super) enum Tab {
 }
 
 impl View {
-    const ALL: [Self; 6] = [
+    const ALL: [Self; 7] = [
         Self::Overview,
         Self::Tasks,
+        Self::Plan,
         Self::Evidence,
         Self::Changes,
         Self::Log,
@@ -180,10 +182,15 @@ async fn content(app: &App, mut place: Place) -> Result<Markup> {
     let body = match place.view {
         View::Overview => html! { (graph::graph(&context)) (timeline::timeline(&context)) },
         View::Tasks => tasks::table(&context),
+        View::Plan => plan::view(engine, &report)?,
         View::Evidence => evidence::evidence(&context),
         View::Changes => {
             let files = engine.diff(run, None, diff::MOST_BYTES).await;
-            panel("changes", "Integrated changes", diff::diff(&files, &[]))
+            let diff = match diff::diff(&files, &[]) {
+                diff if forms::is_steerable(&report) => forms::commentable(run, None, diff),
+                diff => diff,
+            };
+            panel("changes", "Integrated changes", diff)
         }
         View::Log => panel(
             "journal",

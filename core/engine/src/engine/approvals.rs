@@ -130,6 +130,9 @@ impl Engine {
             };
             for task in tx.tasks_with_status(&run.id, TaskStatus::Done, Page::ALL)? {
                 let (id, said) = (task.card.id, task.summary.trim());
+                if !task.granted.is_empty() {
+                    caveats.granted.push((id.clone(), task.granted));
+                }
                 let verdicts = tx.verdicts(&run.id, &id)?.into_iter();
                 let latest: BTreeMap<_, _> =
                     verdicts.map(|it| (it.reviewer_id.clone(), it)).collect();

@@ -1,6 +1,7 @@
 //! The front of the engine. Each call checks its caller, then hands over to a part.
 
 mod approvals;
+mod authors;
 mod by_hand;
 mod control;
 mod maintenance;

@@ -381,7 +381,7 @@ fn message(task: &Task, run: &RunId) -> String {
 }
 
 /// The task of `run` that a commit with this message is of.
-fn task_of(message: &str, run: &RunId) -> Option<TaskId> {
+pub(crate) fn task_of(message: &str, run: &RunId) -> Option<TaskId> {
     let rest = message
         .trim_end()
         .strip_suffix(&format!("\nCohort-Run: {run}"))?;

@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use cohort_checks::SuiteResult;
 use cohort_model::{
-    Approver, CheckPhase, CommitId, Gate, Proof, ProofFields, Spend, Task, TaskId, TaskState,
-    TaskStatus, TestChange, Worker,
+    AppealKind, Approver, CheckPhase, CommitId, Gate, Proof, ProofFields, Spend, Task, TaskId,
+    TaskState, TaskStatus, TestChange, Worker,
 };
 use cohort_review::{Finding, Review, Verdict};
 use serde::Serialize;
@@ -25,6 +25,8 @@ pub struct TaskReport {
     pub prompt: String,
     /// The files that it may change. With none, it may change any.
     pub file_ownership: Vec<String>,
+    /// Those of them that were added after it started.
+    pub granted: Vec<String>,
     /// The domain that it belongs to.
     pub domain: Option<String>,
     /// The tasks that it starts from.
@@ -40,18 +42,26 @@ pub struct TaskReport {
     pub waits: Waits,
     /// Whether it waits for a person or a reviewer, and not for a dependency.
     pub held: bool,
+    /// Whether it is held for an answer to its agent's question, which is its reason.
+    pub asks: bool,
     /// What it is doing right now, if it is under way.
     pub phase: Option<Phase>,
     /// Why it is failed, blocked or replaced.
     pub reason: Option<String>,
     /// Its agent's latest closing message.
     pub summary: String,
+    /// That message, if it is failed or held and its reason does not have it.
+    pub last_words: Option<String>,
+    /// What a person has told its agent, oldest first.
+    pub told: Vec<String>,
     /// Its agent's newest commit, which checks and verdicts bind to.
     pub work: Option<CommitId>,
     /// Its commit on the integration branch.
     pub commit: Option<CommitId>,
     /// Its agents' turns.
     pub attempts: Vec<Attempt>,
+    /// How many of those were for a note, an answer or a grant, and so cost no attempt.
+    pub free_turns: u32,
     /// The checks on its commits, oldest first, and those that let it through the merge queue.
     pub checks: Vec<Arc<CheckRun>>,
     /// Every verdict on it, oldest first.
@@ -155,11 +165,16 @@ impl TaskReport {
             let to = history.ended_at.unwrap_or(until);
             time::with_waits(history.clock.stretches(now), from, to)
         });
+        let appeal = worker.and_then(|worker| worker.attempt.appeal.as_ref());
         Self {
             title: task.card.subject(),
             status: task.status(),
             held: task.is_held(),
             reason: task.reason().map(str::to_owned),
+            asks: task.is_held() && appeal.is_some_and(|it| it.status == AppealKind::Question),
+            last_words: task.last_words().map(str::to_owned),
+            told: task.notes.all().to_vec(),
+            granted: task.granted,
             standing,
             waits,
             id: task.card.id,
@@ -177,6 +192,7 @@ impl TaskReport {
             },
             cost: Cost::of(spend, !history.attempts.is_empty()),
             attempts: history.attempts,
+            free_turns: task.free_turns,
             checks: history.checks,
             reviews: history.reviews,
             test_change,
@@ -186,6 +202,11 @@ impl TaskReport {
             timeline,
             critical: false,
         }
+    }
+
+    /// How many attempts its turns have cost.
+    pub fn charged_attempts(&self) -> usize {
+        self.attempts.len().saturating_sub(self.free_turns as usize)
     }
 
     /// Each reviewer's latest verdict.

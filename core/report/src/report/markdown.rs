@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use super::{ModelCost, Report, TaskReport, diagrams, escape::inline, labels::short};
-use crate::approval::{AGENTS_SAY, finding};
+use crate::approval::{AGENTS_SAY, GRANTED, finding, grant};
 use crate::text::{Elapsed, brief, counted, list, middle};
 
 const TASKS_BYTES: usize = 14_000;
@@ -52,10 +52,12 @@ impl Report {
         let stopped = self.tasks.iter().filter_map(|task| {
             let (id, outlook) = (&task.id, task.outlook());
             let is_listed = task.status.is_on_board() && !outlook.is_empty();
+            let words = task.last_words.iter();
+            let words = words.map(|it| format!(" Its agent says: {}", middle(it, WORDS_BYTES)));
             is_listed.then(|| {
                 (
                     task.reason.is_none(),
-                    format!("{id} is {}: {outlook}", task.standing()),
+                    format!("{id} is {}: {outlook}", task.standing()) + &String::from_iter(words),
                 )
             })
         });
@@ -88,6 +90,8 @@ impl Report {
             changes,
             TEST_CHANGES_BYTES,
         );
+        let granted = self.granted().map(|it| grant(&it));
+        page.list(&format!("### {GRANTED}"), granted, LIST_BYTES);
         let findings = self.tasks.iter().flat_map(|task| {
             let findings = task.open_findings();
             findings.map(|(review, it)| finding(&task.id, review, it))
@@ -199,7 +203,7 @@ fn task_row(task: &TaskReport) -> Vec<String> {
             .iter()
             .map(|commit| format!("`{}`", short(commit.as_str())))
             .collect(),
-        task.attempts.len().to_string(),
+        task.charged_attempts().to_string(),
         lines(checks.collect()),
         task.proof.iter().map(ToString::to_string).collect(),
         lines(verdicts.collect()),

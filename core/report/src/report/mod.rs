@@ -19,7 +19,11 @@ use cohort_model::{
     CheckPhase, CommitId, Decision, Domain, Landed, Mode, OrgChart, Records, TaskCounts, TaskId,
 };
 use cohort_worker::StateName;
-use petgraph::{algo::toposort, graph::DiGraph};
+use petgraph::{
+    algo::toposort,
+    graph::DiGraph,
+    visit::{Bfs, Walker},
+};
 use serde::Serialize;
 
 pub use cost::{Cost, Costs, ModelCost};
@@ -174,6 +178,27 @@ impl Report {
         let done = self.tasks.iter().filter(|task| task.commit.is_some());
         let words = done.map(|task| (&task.id, task.summary.trim()));
         words.filter(|(_, said)| !said.is_empty())
+    }
+
+    /// The files that each task on the board was granted, if any.
+    pub fn granted(&self) -> impl Iterator<Item = (&TaskId, &[String])> {
+        let tasks = self.tasks.iter().filter(|task| task.status.is_on_board());
+        let granted = tasks.map(|task| (&task.id, task.granted.as_slice()));
+        granted.filter(|(_, files)| !files.is_empty())
+    }
+
+    /// The tasks on the board that depend on `task`, however indirectly, nearest first.
+    pub fn dependents(&self, task: &TaskId) -> Vec<&TaskId> {
+        let mut graph = DiGraph::<(), (), usize>::from_edges(self.edges());
+        while graph.node_count() < self.tasks.len() {
+            graph.add_node(());
+        }
+        let start = self.tasks.iter().position(|it| it.id == *task);
+        let reached = start
+            .into_iter()
+            .flat_map(|at| Bfs::new(&graph, at.into()).iter(&graph));
+        let below = reached.skip(1).map(|node| &self.tasks[node.index()]);
+        Vec::from_iter(below.filter(|it| it.status.is_on_board()).map(|it| &it.id))
     }
 
     /// Notes that the branch which it lands on has moved to `head`, if it has.
