@@ -102,7 +102,10 @@ fn files_that_the_planner_left_out_are_granted_unless_another_task_owns_them() {
     reply(&project, "planner", plan([needs_b("a")]));
     let run = |project: &Project| project.cohort(&["run", "--yes", "--json", "Write files"]);
     assert_eq!(board(&run(&project).expect(0).json()), "a done 1");
-    assert_says(prompt(&project, "reviewer.a"), "added to its ownership");
+    assert_says(
+        prompt(&project, "reviewer.a"),
+        "the task was given after it started",
+    );
 
     let (project, mut owner) = (steerable(), writes("b", &["a"]));
     owner["fileOwnership"] = json!(["b.txt"]);

@@ -97,7 +97,7 @@ async fn a_conflict_goes_back_to_its_session_on_the_new_tip_until_no_marker_is_l
         prompts[2]
     );
     assert!(
-        prompts[3].contains("conflict markers are left in README.md"),
+        prompts[3].contains("You left conflict markers in README.md"),
         "{}",
         prompts[3]
     );
