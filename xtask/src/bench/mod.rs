@@ -9,6 +9,7 @@ mod peer;
 mod plans;
 mod processes;
 mod project;
+mod proof;
 mod scale;
 mod short;
 mod start;
@@ -49,6 +50,8 @@ enum Row {
     Integrate,
     /// 8 tasks on a Cargo project, with warm and cold builds
     Cargo,
+    /// The extra check time that proves a task, on 1,000 tests
+    Proof,
     /// From starting the server to its list of tools
     Start,
     /// Each tool and command at 1,000 and 10,000 of everything
@@ -94,6 +97,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             Row::Handover => handover::measure,
             Row::Integrate => integrate::measure,
             Row::Cargo => cargo::measure,
+            Row::Proof => proof::measure,
             Row::Start => start::measure,
             Row::Scale => scale::measure,
             Row::Opencode => opencode::measure,
