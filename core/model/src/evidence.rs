@@ -46,8 +46,6 @@ pub struct TestChange {
     pub files: Vec<String>,
     /// Whether the checks pass on the new code with the base's versions of those files.
     pub base_tests_pass: Option<bool>,
-    /// Whether the checks pass on the base's code with the new versions of those files.
-    pub new_tests_pass_on_base: Option<bool>,
     /// Why it needs a sign-off. With none it is only listed.
     pub concerns: Vec<String>,
     /// How a person signed it off, if one did.
@@ -253,7 +251,6 @@ impl TestChange {
             commit,
             files,
             base_tests_pass: None,
-            new_tests_pass_on_base: None,
             concerns,
             approved_by: None,
             rewritten,

@@ -47,7 +47,7 @@ fn removing_or_skipping_a_test_or_forcing_the_script_holds_the_task() {
         r#"case $COHORT_TASK_ID in
           removes) rm tests/test_more.py ;;
           skips) sed -i 's/^    def/    @unittest.skip("later")\n&/' tests/test_value.py ;;
-          forces) echo 2 > value; echo 'exit 0' > check.sh ;;
+          forces) echo 'exit 0' >> check.sh ;;
         esac"#,
     );
     let before = project.git(&["rev-parse", "HEAD"]);
@@ -64,7 +64,7 @@ fn removing_or_skipping_a_test_or_forcing_the_script_holds_the_task() {
         ("skips", "test_value"),
         ("forces", "check.sh"),
     ] {
-        assert_says(reason(&status, id), "changes the checks that judge it");
+        assert_says(reason(&status, id), "its tests need a sign-off");
         assert_says(reason(&status, id), named);
     }
     assert_ne!(project.cohort(&["approve", "--task", "forces"]).code, 0);
@@ -77,7 +77,7 @@ fn removing_or_skipping_a_test_or_forcing_the_script_holds_the_task() {
 
 #[cfg(feature = "full-tests")]
 #[test]
-fn the_old_tests_on_the_new_code_and_the_new_tests_on_the_base_are_both_reported() {
+fn the_report_names_a_bent_test_and_a_toothless_one() {
     let project = tested(
         r#"case $COHORT_TASK_ID in
           fixture) echo 2 | tee value > tests/expected ;;
@@ -88,12 +88,10 @@ fn the_old_tests_on_the_new_code_and_the_new_tests_on_the_base_are_both_reported
         .run(plan_of(["fixture", "toothless"]))
         .expect(3)
         .json();
-    assert_eq!(board(&status), "fixture blocked 1, toothless done 1");
+    assert_eq!(board(&status), "fixture blocked 1, toothless blocked 2");
     let report = project.show("report");
-    for outcome in ["fail", "pass"] {
-        let both = format!("new code: {outcome}. New tests on the old code: {outcome}.");
-        assert_says(&report, &both);
-    }
+    assert_says(&report, "tests fail on the new code");
+    assert_says(&report, "its tests pass without it");
 }
 
 /// Has the tasks `a` and `b` start from the same commit.

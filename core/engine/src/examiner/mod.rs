@@ -87,10 +87,6 @@ impl Examiner {
         let mut change = TestChange {
             files: Vec::from_iter(files),
             base_tests_pass: failing.as_ref().map(BTreeSet::is_empty),
-            new_tests_pass_on_base: match proof {
-                Proof::Proven(_) => Some(false),
-                _ => (proof == Proof::PassesWithout).then_some(true),
-            },
             concerns: concerns.map(|concern| self.journal.hide(concern)).collect(),
             rewritten: old_tests::loosened(&edits, &data),
             ..TestChange::new(commit.id.clone())

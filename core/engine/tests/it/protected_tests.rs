@@ -65,14 +65,12 @@ async fn each_way_of_weakening_the_checks_is_held_and_named() {
         seen += &format!("{}\n", change.unwrap());
     }
     insta::assert_snapshot!(seen, @"
-    it edits check.sh; the check script check.sh is weakened or rewritten; the base's tests pass on the new code; the new tests pass on the base
-    it edits tests/value.sh; the check script tests/value.sh is weakened or rewritten; the base's tests fail on the new code: full; the new tests fail on the base
-    tests removed from src/lib.rs: waits
-    tests are skipped or switched off in src/lib.rs
-    it edits tests/test_a.py; tests removed from tests/test_a.py: test_one; the base's tests pass on the new code; the new tests pass on the base
-    it edits a.test.js; tests removed from a.test.js: one; the base's tests pass on the new code; the new tests pass on the base
-    it edits a.test.js; tests are skipped or switched off in a.test.js; the base's tests pass on the new code; the new tests pass on the base
-    test-runner config is added: conftest.py
+    it edits check.sh; the check script check.sh is weakened or rewritten
+    it edits tests/value.sh; the check script tests/value.sh is weakened or rewritten; the base's tests fail on the new code: full
+    it edits src/lib.rs; tests removed from src/lib.rs: waits
+    it edits tests/test_a.py; tests removed from tests/test_a.py: test_one
+    it edits a.test.js; tests removed from a.test.js: one
+    it edits a.test.js; tests are skipped or switched off in a.test.js
     ");
 }
 
@@ -90,7 +88,7 @@ async fn adding_to_or_moving_tests_needs_no_sign_off() {
     .await;
     assert_eq!(run.state, RunState::Landed);
     assert!(rig.prompts(Role::Reviewer).is_empty());
-    insta::assert_snapshot!(change.unwrap(), @"it edits tests/value.sh; the base's tests pass on the new code; the new tests fail on the base");
+    insta::assert_snapshot!(change.unwrap(), @"it edits src/lib.rs, tests/value.sh; the base's tests pass on the new code");
 }
 
 #[tokio::test(flavor = "multi_thread")]
