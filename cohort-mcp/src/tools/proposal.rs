@@ -78,6 +78,9 @@ struct LandingView {
     branch_moved: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     granted_files: Vec<String>,
+    /// Tasks that are not done, and whose earlier work would land.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    sent_back: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     open_findings: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -137,6 +140,7 @@ impl ProposalView {
                 view.landing = Some(LandingView {
                     branch: run.landing_name().to_owned(),
                     branch_moved: approval::moved_branch(run, &caveats),
+                    sent_back: names(&caveats.sent_back),
                     granted_files: notes(caveats.granted.iter().map(approval::grant)),
                     open_findings: notes(approval::findings(&caveats)),
                     agents_say: notes(caveats.last_words.iter().map(approval::prose)),

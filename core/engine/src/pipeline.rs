@@ -59,9 +59,19 @@ impl Pipeline {
             Step::Appeal => return self.hear_appeal(lock).await,
             Step::Verify => drop(self.gate.verify(lock).await?),
             Step::Review => return self.review(&worker).await,
-            Step::Apply(what) => {
+            Step::Apply(_) => {
                 self.executor.save(&lock.id).await?;
-                self.journal.apply(&lock.id, what)?;
+                // A note may have come meanwhile.
+                self.journal.store.write(|tx| {
+                    match tx
+                        .worker(&lock.id)?
+                        .attempt
+                        .next_step(worker.mode, self.max_repairs)
+                    {
+                        Step::Apply(what) => tx.move_attempt(&lock.id, what).map(drop),
+                        _ => Ok(()),
+                    }
+                })?;
             }
             Step::Wait => {
                 // The files stay where they are, and verifying them meets any error again.
@@ -120,9 +130,13 @@ impl Pipeline {
         // A worker that ends here has its files saved first, for a retry to start from.
         self.executor.save(&lock.id).await?;
         let failure = Failure::logic(self.journal.hide(&cause));
-        self.journal
-            .apply(&lock.id, Move::Exhaust(ending, failure))
-            .map(drop)
+        self.journal.store.write(|tx| {
+            let what = match tx.worker(&lock.id)?.attempt.is_recalled {
+                true => Move::Refuse(Refusal::AgentFailed(failure.message)),
+                false => Move::Exhaust(ending, failure),
+            };
+            tx.move_attempt(&lock.id, what).map(drop)
+        })
     }
 
     /// Moves work that fell behind onto the newest tip, with conflict markers where it must.

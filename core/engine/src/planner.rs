@@ -173,6 +173,17 @@ impl Planner {
                     .is_none_or(|old| old.file_ownership != card.file_ownership)
             });
             tx.mark_planned(&run.id, &written)?;
+            let replaced = part.replaced_by(&plan);
+            for card in plan
+                .tasks
+                .iter()
+                .filter(|card| part.old_card(&card.id).is_none())
+            {
+                let notes = replaced.iter().flat_map(|old| old.notes.all()).cloned();
+                tx.update_task(&run.id, &card.id, |task| {
+                    notes.for_each(|it| task.notes.push(it))
+                })?;
+            }
             for (heir, kept) in heirs {
                 tx.update_task(&run.id, &heir, |task| task.kept = Some(kept))?;
             }

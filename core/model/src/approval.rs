@@ -97,6 +97,8 @@ pub struct Caveats {
     pub reviews: Vec<(TaskId, Review)>,
     /// The files that were added to each done task's ownership after it started.
     pub granted: Vec<(TaskId, Vec<String>)>,
+    /// The tasks that were sent back, and whose earlier work would land.
+    pub sent_back: Vec<TaskId>,
     /// The closing message of each done task's agent.
     pub last_words: Vec<(TaskId, String)>,
 }

@@ -358,7 +358,10 @@ impl Run {
 
     /// Records a `tip` that was built as `asked`. More may have been asked for since.
     pub fn finish_rebuild(&mut self, asked: &Self, tip: Commit) {
-        self.dropping.drain(..asked.dropping.len());
+        if self.dropping.drain(..asked.dropping.len()).len() > 0 {
+            // A dropped task's sign-off must not cover another's change.
+            self.stopped_tests.clear();
+        }
         if let Some(base) = asked.next_base.clone() {
             self.earlier_landings = self.landed_ranges();
             if let Some(landed) = &mut self.landed {

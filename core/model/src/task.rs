@@ -264,7 +264,8 @@ impl Task {
                 });
                 let is_bad_work =
                     *ending != Ending::Aborted && failure.classification == FailureKind::Logic;
-                match is_automatic && is_bad_work {
+                // A new plan could not take the place of work that is already merged.
+                match is_automatic && is_bad_work && self.merged_at.is_none() {
                     true => TaskState::Replannable(failure.message.clone()),
                     false => TaskState::Failed(failure.message.clone()),
                 }

@@ -23,6 +23,7 @@ const PROSE_BYTES: usize = 4_000;
 pub const AGENTS_SAY: &str = "What the agents say";
 /// The heading over the files that tasks were given beyond their plan.
 pub const GRANTED: &str = "Files granted beyond the plan";
+const SENT_BACK: &str = "Sent back and not done, but their earlier work would land";
 /// The most text under one heading of a question, which a host shows in a dialog.
 const SECTION_BYTES: usize = 10_000;
 
@@ -110,6 +111,14 @@ pub fn lines(run: &Run, decision: &Decision, proposal: &Proposal) -> Vec<Line> {
                         .map(|it| Line::new(it.tone, item(it.text).text)),
                 ),
                 section("Changes to the checks that judge the work", changes),
+                section(
+                    SENT_BACK,
+                    caveats
+                        .sent_back
+                        .iter()
+                        .map(ToString::to_string)
+                        .map(warning),
+                ),
                 section(GRANTED, caveats.granted.iter().map(grant).map(warning)),
                 section("Open findings", findings(caveats).map(warning)),
                 section(AGENTS_SAY, caveats.last_words.iter().map(prose).map(item)),
@@ -177,6 +186,7 @@ pub fn question(run: &Run, proposal: &Proposal) -> String {
                 )
                 + &block("Changes to the checks themselves", changes)
                 + &block("The branch has moved", moved_branch(run, caveats))
+                + &block(SENT_BACK, caveats.sent_back.iter().map(ToString::to_string))
                 + &block(GRANTED, caveats.granted.iter().map(grant))
                 + &block("Open findings", findings(caveats))
                 + &block(AGENTS_SAY, caveats.last_words.iter().map(prose))

@@ -153,3 +153,55 @@ fn a_run_that_was_squash_merged_counts_as_landed() {
         assert_eq!(project.git(&["rev-parse", "main"]), squashed);
     }
 }
+
+#[test]
+fn a_follow_up_that_is_held_outlasts_the_move_onto_a_new_base() {
+    let project = steerable();
+    project.write("list", "base\n").commit("Add a list");
+    to_the_landing(
+        &project,
+        plan([step("a", APPENDS, &[]), step("b", "touch b.txt", &["a"])]),
+    );
+    let asks = r#"test $COHORT_ATTEMPT = 2 && touch more.txt && echo '{"status": "question"}'"#;
+    tell(&project, "b", &format!("$ {asks}"));
+    project.resume().expect(3);
+    project.write("list", "base\nmine\n").commit("Add my line");
+    assert_eq!(lands(&project), "a done 1, b done 1");
+    assert_eq!(project.sh("ls *.txt"), "b.txt\nmore.txt");
+}
+
+#[test]
+fn a_red_commit_that_the_user_takes_back_no_longer_stops_the_run() {
+    let project = steerable();
+    project.commit("Configure");
+    to_the_landing(&project, plan([writes("a", &[])]));
+    project.sh("touch bad; git add bad; git commit -qm Break");
+    assert_says(
+        project.resume().expect(2).stderr,
+        "already fails on the base",
+    );
+    project.sh("git reset -q --hard HEAD~");
+    assert_eq!(lands(&project), "a done 1");
+}
+
+#[test]
+fn the_suites_of_a_task_that_was_sent_back_still_judge_a_partial_landing() {
+    let (project, mut a) = (steerable(), writes("a", &[]));
+    project.suite("late", "test ! -e slow");
+    a["checkSuites"] = json!(["late"]);
+    project
+        .run(plan([
+            a,
+            step("b", "touch slow", &["a"]),
+            step("c", "touch bad", &["b"]),
+        ]))
+        .expect(1);
+    tell(&project, "a", "$ touch bad");
+    project.resume().expect(1);
+    assert_eq!(
+        project.mcp().call("run_wait", json!({}))["landing"]["sentBack"],
+        json!(["a"])
+    );
+    assert_says(project.cohort(&["approve"]).expect(1).stderr, "late");
+    assert_eq!(project.read("slow"), None);
+}

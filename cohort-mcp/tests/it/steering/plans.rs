@@ -160,3 +160,32 @@ fn a_revert_that_fails_the_checks_does_not_land() {
     project.cohort(&["undo", "--yes"]).expect(1);
     assert_eq!(text(&project, "a.txt"), "a\n");
 }
+
+#[test]
+fn a_dropped_tasks_own_suite_goes_with_it() {
+    let (project, mut b) = (steerable(), step("b", "touch bad", &[]));
+    b["checkSuites"] = json!(["has-b"]);
+    let mut plan = plan([writes("a", &[]), b]);
+    plan["suites"] = json!({"has-b": [{"name": "has-b", "command": "test -e b.txt"}]});
+    project.run(plan).expect(1);
+    project.show("drop --task b");
+    assert_eq!(lands(&project), "a done 1, b dropped 1");
+}
+
+#[test]
+fn a_second_submission_can_take_back_part_of_the_first() {
+    let project = steerable();
+    to_the_landing(&project, plan([writes("a", &[])]));
+    let folder = project.cohort(&["open", "--task", "a"]).expect(0).stdout;
+    for edit in [
+        "echo one > a.txt; touch b.txt",
+        "echo two > a.txt; rm b.txt",
+    ] {
+        project.sh(&format!("cd {folder} {edit}"));
+        project.show("submit --task a");
+        project.cohort(&["resume"]).expect(3);
+    }
+    project.show("approve");
+    assert_eq!(project.sh("ls *.txt; cat a.txt"), "a.txt\ntwo");
+    assert_eq!(project.shared_lines("turns"), ["worker a"]);
+}

@@ -116,11 +116,10 @@ impl Delivery {
             .map(drop)
     }
 
+    /// The tasks with work in the tip that has not landed. One may since have been sent back.
     fn unlanded_tasks(&self, run: &Run) -> Result<Vec<Task>> {
-        let mut done = self
-            .journal
-            .store
-            .read(|tx| tx.tasks_with_status(&run.id, TaskStatus::Done, Page::ALL))?;
+        let mut done = self.journal.store.read(|tx| tx.tasks(&run.id, Page::ALL))?;
+        done.retain(|task| task.status() == TaskStatus::Done || task.merged_at.is_some());
         done.retain(|task| {
             run.landed
                 .as_ref()
@@ -220,7 +219,8 @@ impl Delivery {
 
     /// A verdict can come after its task was integrated, and it still counts.
     fn require_no_objection(&self, done: &[Task]) -> Result<()> {
-        for id in done.iter().map(|task| &task.card.id) {
+        let done = done.iter().filter(|task| task.status() == TaskStatus::Done);
+        for id in done.map(|task| &task.card.id) {
             let objections = Clearance::of(&self.verdicts.import(id)?, &[], "").objections;
             if !objections.is_empty() {
                 let refusal = Refusal::Objections(objections);

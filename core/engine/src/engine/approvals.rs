@@ -128,7 +128,13 @@ impl Engine {
                 moved_to,
                 ..Caveats::default()
             };
-            for task in tx.tasks_with_status(&run.id, TaskStatus::Done, Page::ALL)? {
+            for task in tx.tasks(&run.id, Page::ALL)? {
+                if task.status() != TaskStatus::Done {
+                    caveats
+                        .sent_back
+                        .extend(task.merged_at.map(|_| task.card.id));
+                    continue;
+                }
                 let (id, said) = (task.card.id, task.summary.trim());
                 if !task.granted.is_empty() {
                     caveats.granted.push((id.clone(), task.granted));

@@ -61,28 +61,36 @@ impl Engine {
                 Hint::OpenTask(name.clone()),
             ));
         };
-        if tree == opened.start.tree || opened.is_submitted && tree == opened.work.tree {
+        // What the folder last held is in the tip by now, so only the change since then is new.
+        let start = match task.status() {
+            TaskStatus::Done => opened.work.clone(),
+            _ => opened.start.clone(),
+        };
+        if tree == start.tree || opened.is_submitted && tree == opened.work.tree {
             let folder = workspaces.opened_folder(id, name);
             return Err(not_now(
                 format!("there is no new change in {}", folder.display()),
                 None,
             ));
         }
-        let (work, strays) = commit_edits(&parts, &task, &opened.start, &tree).await?;
+        let Edits { work, kept, strays } = commit_edits(&parts, &task, &start, &tree).await?;
         self.steer(&parts, |tx, _| {
             let mut task = tx.task(id, name)?;
             task.require_on_board()?;
             let ended = Vec::from_iter(task.worker.clone().filter(|_| task.is_live()));
             tx.dismiss(id, &mut task, "a person's work took its place")?;
             task.grant(&strays);
-            (task.kept, task.before_blame) =
-                (Some(Kept::new(opened.start.clone(), work.clone())), None);
+            task.first_turn = if kept.conflicts.is_empty() {
+                TurnKind::Skipped
+            } else {
+                TurnKind::Free
+            };
+            (task.kept, task.before_blame) = (Some(kept), None);
             task.opened = Some(Opened {
+                start,
                 work,
                 is_submitted: true,
-                ..opened
             });
-            task.first_turn = TurnKind::Skipped;
             task.notes.mark_heard(usize::MAX);
             tx.note(id, Some(name), "you submitted your own work".to_owned())?;
             tx.reopen(id, vec![task]).map(|()| ended)
@@ -118,7 +126,7 @@ impl Engine {
         let Some((start, tree)) = edited.filter(is_new) else {
             return Ok(());
         };
-        let (work, strays) = commit_edits(parts, &task, &start, &tree).await?;
+        let Edits { work, kept, strays } = commit_edits(parts, &task, &start, &tree).await?;
         let own = current_work(parts, &task)?.work.tree;
         let by_person = parts.repo.changes(&own, &tree).await?;
         let strays = Vec::from_iter(
@@ -133,12 +141,9 @@ impl Engine {
             }
             let feedback = task.kept.take().map(|it| it.feedback).unwrap_or_default();
             if let Some(opened) = task.opened.as_mut().filter(|_| was_opened) {
-                opened.work = work.clone();
+                opened.work = work;
             }
-            task.kept = Some(Kept {
-                feedback,
-                ..Kept::new(start, work)
-            });
+            task.kept = Some(Kept { feedback, ..kept });
             task.before_blame = None;
             task.grant(&strays);
             tx.put_task(id, &task)?;
@@ -160,28 +165,29 @@ impl Engine {
 
 /// A task's files as last saved: its worker's, those that were kept, or else the tip.
 fn current_work(parts: &RunParts, task: &Task) -> Result<Kept> {
-    if let Some(worker) = task.worker.as_ref().filter(|_| task.is_live()) {
-        let attempt = parts.journal.worker(worker)?.attempt;
-        return Ok(Kept::new(
-            attempt.base.commit.clone(),
-            attempt.head().clone(),
-        ));
-    }
-    let tip = parts.journal.run()?.tip;
-    let kept = task
-        .kept
-        .clone()
-        .filter(|_| task.status() != TaskStatus::Done);
-    Ok(kept.unwrap_or(Kept::new(tip.clone(), tip)))
+    let (journal, tip) = (&parts.journal, parts.journal.run()?.tip);
+    let unmerged = journal
+        .store
+        .read(|tx| tx.unmerged_work(journal.id(), &task.card.id))?;
+    Ok(unmerged.unwrap_or(Kept::new(tip.clone(), tip)))
 }
 
-/// A kept commit of `tree` on `start`, and the files in it that the task does not own.
+/// A person's edits, committed.
+struct Edits {
+    /// Their files as they are.
+    work: Commit,
+    /// What a worker starts from in order to have them.
+    kept: Kept,
+    /// The changed files that the task does not own.
+    strays: Vec<String>,
+}
+
 async fn commit_edits(
     parts: &RunParts,
     task: &Task,
     start: &Commit,
     tree: &TreeId,
-) -> Result<(Commit, Vec<String>)> {
+) -> Result<Edits> {
     let (repo, card) = (&parts.repo, &task.card);
     let work = repo
         .commit(tree, &[&start.id], &card.subject(), Signing::Never)
@@ -200,5 +206,22 @@ async fn commit_edits(
     );
     let strays = parts.rules.strays(card, repo.prefix(), &paths).into_iter();
     let inside = strays.filter_map(|path| Some(path.strip_prefix(repo.prefix())?.to_owned()));
-    Ok((work, inside.collect()))
+    let mut kept = Kept::new(start.clone(), work.clone());
+    if task.merged_at.is_some() {
+        // `start` may be a copy of merged work, which a merge would not know for the same.
+        let tip = parts.journal.run()?.tip;
+        let merge = repo.pick(&tip, start, &work).await?;
+        let carried = repo
+            .commit(&merge.tree, &[&tip.id], &card.subject(), Signing::Never)
+            .await?;
+        kept = Kept {
+            conflicts: merge.conflicts,
+            ..Kept::new(tip, carried)
+        };
+    }
+    Ok(Edits {
+        work,
+        kept,
+        strays: inside.collect(),
+    })
 }

@@ -83,7 +83,8 @@ impl Engine {
             }
             if is_changed {
                 tx.lift_blame(id)?;
-                failed.retain(|task| task.before_blame.is_none());
+                let still = tx.tasks_with_status(id, TaskStatus::Failed, Page::ALL)?;
+                failed.retain(|task| task.before_blame.is_none() || still.contains(task));
             }
             tx.reopen(id, failed)
         })
@@ -113,9 +114,14 @@ impl Engine {
             if counts.done < counts.total
                 || matches!(run.state, RunState::Failed(_) | RunState::Rejected(_))
             {
-                head = moved_base(repo, &run)
-                    .await?
-                    .filter(|head| Some(head) != run.next_base.as_ref());
+                head = moved_base(repo, &run).await?;
+                if head.is_none() && run.next_base.is_some() {
+                    // The user has taken those commits back.
+                    project
+                        .journal(id)?
+                        .update_run(|run| run.next_base = None)?;
+                }
+                head.take_if(|head| Some(&*head) == run.next_base.as_ref());
             }
         }
         project.refresh(id, &*project.reload()?, is_on_base)?;

@@ -73,6 +73,20 @@ impl Queue {
                 .await?;
             kept.insert(&entry.task, (work, entry));
         }
+        for (id, (merged, _)) in &mut kept {
+            if let Some(Kept { start, work, .. }) = self
+                .journal
+                .store
+                .read(|tx| tx.unmerged_work(&run.id, id))?
+            {
+                let follow_up = Logged {
+                    commit: work,
+                    parent: start,
+                    message: id.to_string(),
+                };
+                *merged = self.join(Some(merged.clone()), &follow_up).await?;
+            }
+        }
         self.keep_tip(&run, &run.tip).await?;
         self.journal.store.write(|tx| {
             for (id, refusal) in &evicted {
@@ -165,19 +179,25 @@ impl Queue {
 
     /// A task's `earlier` commits and its `next` as one piece of work.
     async fn join(&self, earlier: Option<Kept>, next: &Logged) -> Result<Kept> {
-        let Some(Kept { start, work, .. }) = earlier else {
+        let Some(Kept {
+            start,
+            work,
+            conflicts,
+            ..
+        }) = earlier
+        else {
             return Ok(Kept::new(next.parent.clone(), next.commit.clone()));
         };
-        let tree = self
-            .repo
-            .pick(&work, &next.parent, &next.commit)
-            .await?
-            .tree;
+        let merge = self.repo.pick(&work, &next.parent, &next.commit).await?;
         let work = self
             .repo
-            .commit(&tree, &[&start.id], &next.message, Signing::Never)
+            .commit(&merge.tree, &[&start.id], &next.message, Signing::Never)
             .await?;
-        Ok(Kept::new(start, work))
+        let conflicts = [conflicts, merge.conflicts].concat();
+        Ok(Kept {
+            conflicts,
+            ..Kept::new(start, work)
+        })
     }
 
     /// Has a task go through the gate again, with the work that was `merged` or is under way.
@@ -196,9 +216,11 @@ impl Queue {
             (None, Some((_, entry))) => by_hand(entry, tx.now),
             (None, None) => return Ok(()),
         };
+        let is_finished =
+            matches!(task.state, TaskState::Done(_) | TaskState::Pending) && task.kept.is_none();
         let under_way = tx.dismiss(run, &mut task, "the work that it builds on was taken back")?;
         task.first_turn = match refusal {
-            _ if merged.is_none() || !task.notes.unheard().is_empty() => TurnKind::Free,
+            _ if !is_finished || !task.notes.unheard().is_empty() => TurnKind::Free,
             Some(Refusal::IntegrationChecks(_)) => TurnKind::Free,
             _ => TurnKind::Skipped,
         };
@@ -275,6 +297,7 @@ impl Queue {
                 ..Kept::new(run.tip.clone(), run.tip.clone())
             });
             task.landing_repairs += 1;
+            task.merged_at.get_or_insert(tx.now);
             tx.put_state(&run.id, &mut task, TaskState::Pending)?;
             match task.landing_repairs > max_repairs {
                 true => tx.put_state(&run.id, &mut task, TaskState::Failed(refusal.to_string()))?,

@@ -44,7 +44,8 @@ impl Tx<'_> {
         self.reindex(run)
     }
 
-    /// Puts `plan` in place of one that has not begun. A task that stays keeps its notes.
+    /// Puts `plan` in place of one that has not begun. A task that stays keeps what a person has
+    /// said of it or done for it.
     pub(crate) fn replace_plan(&self, run: &RunId, mut plan: Plan) -> Result<()> {
         let old = self.board(run)?;
         plan.objective = plan.objective.or(self.inputs(run)?.plan.objective);
@@ -58,9 +59,9 @@ impl Tx<'_> {
                 self.put_task(
                     run,
                     &Task {
-                        notes: old.notes,
+                        card: new.card,
                         is_planned,
-                        ..new
+                        ..old
                     },
                 )?;
             }
@@ -166,7 +167,12 @@ impl Tx<'_> {
             .iter()
             .filter(|task| task.status() == TaskStatus::Done);
         let done: HashSet<_> = done.map(|task| &task.card.id).collect();
-        let claimed = cards.iter().flat_map(|card| card.check_suites.clone());
+        // A dropped task's own suites go with it, and do not fall to the whole run.
+        let dropped = self.tasks_with_status(run, TaskStatus::Dropped, Page::ALL)?;
+        let claimed = tasks
+            .iter()
+            .chain(&dropped)
+            .flat_map(|task| task.card.check_suites.clone());
         self.update_run(run, |run| run.claimed_suites = claimed.collect())?;
         self.execute("DELETE FROM dependencies WHERE run = ?1", [run.as_str()])?;
         for (card, rank) in cards.iter().zip(remaining_path_lengths(&cards)) {

@@ -4,6 +4,7 @@ use cohort_model::{
     Ending, Event, Kept, Move, Run, RunId, RunMove, Task, TaskId, TaskState, TaskStatus, TurnKind,
     WorkerId,
 };
+use cohort_review::Clearance;
 use cohort_worker::Failure;
 
 use super::{About, Page, Tx};
@@ -35,13 +36,31 @@ impl Tx<'_> {
             self.move_attempt(&worker, Move::Recall)?;
             return self.release_hold(run, task);
         }
-        if task.attempts > 0 || task.first_turn == TurnKind::Skipped {
+        if task.worker.is_some() || task.first_turn == TurnKind::Skipped {
             task.first_turn = TurnKind::Free;
         }
         match task.state {
             TaskState::Pending | TaskState::Blocked(_) => self.put_task(run, &task),
             _ => self.reopen(run, vec![task]),
         }
+    }
+
+    /// What a task has saved that is not on the integration branch.
+    pub(crate) fn unmerged_work(&self, run: &RunId, id: &TaskId) -> Result<Option<Kept>> {
+        let Some(task) = self
+            .find_task(run, id)?
+            .filter(|it| it.status() != TaskStatus::Done)
+        else {
+            return Ok(None);
+        };
+        let Some(worker) = task.worker.as_ref().filter(|_| task.is_live()) else {
+            return Ok(task.kept);
+        };
+        let attempt = self.worker(worker)?.attempt;
+        Ok(Some(Kept::new(
+            attempt.base.commit.clone(),
+            attempt.head().clone(),
+        )))
     }
 
     /// Ends a task's worker, if it has one at work, and gives what that had saved.
@@ -94,7 +113,11 @@ impl Tx<'_> {
     /// change may have mended them, and the landing will show.
     pub(crate) fn lift_blame(&self, run: &RunId) -> Result<()> {
         for mut task in self.tasks_with_status(run, TaskStatus::Failed, Page::ALL)? {
-            if let Some((commit, suites)) = task.before_blame.take() {
+            // A reviewer's objection would stop the landing, and only another turn can meet it.
+            let objections = Clearance::of(&self.verdicts(run, &task.card.id)?, &[], "").objections;
+            if let Some((commit, suites)) =
+                task.before_blame.take().filter(|_| objections.is_empty())
+            {
                 (task.card.check_suites, task.kept, task.landing_repairs) = (suites, None, 0);
                 self.put_state(run, &mut task, TaskState::Done(commit))?;
             }
