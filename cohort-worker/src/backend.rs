@@ -48,6 +48,13 @@ pub trait Backend: Send + Sync {
         None
     }
 
+    /// Gives the session's running turn a further message, in place of what the agent is doing, and
+    /// says whether it could. After a true, the turn replies only once the agent has acted on it.
+    /// After a false, Cohort aborts the turn and prompts again.
+    fn interject(&self, _session: &Session, _text: &str) -> bool {
+        false
+    }
+
     /// Ends the session's running turn. With no turn running, a second call included, it does
     /// nothing, and the session takes further prompts as usual.
     async fn abort(&self, session: &Session) -> Result<(), BackendError> {

@@ -23,7 +23,7 @@ use cohort_worker::{
     Access, Account, Backend, BackendError, EventSink, Host, Launcher, Prompt, Reply, Session,
     SessionId, SessionSpec, Turns, Usage, async_trait,
 };
-use tokio::sync::RwLock;
+use tokio::sync::{RwLock, mpsc};
 
 use crate::{lock, provider_error::STALL_LIMIT};
 pub use preset::AcpPreset;
@@ -48,6 +48,8 @@ pub struct AcpBackend {
     findings: Mutex<HashMap<Access, Findings>>,
     /// For each session whose last turn did not finish, until it is released.
     recaps: Mutex<HashMap<SessionId, Mutex<Recap>>>,
+    /// The way to each session's latest turn, which closes when that ends.
+    interjections: Mutex<HashMap<SessionId, mpsc::UnboundedSender<String>>>,
     probing: tokio::sync::Mutex<()>,
     /// Held for reading while a process runs, so that `shutdown` can wait for all of them.
     processes: RwLock<()>,
@@ -66,6 +68,7 @@ impl AcpBackend {
             turns: Turns::default(),
             findings: Mutex::default(),
             recaps: Mutex::default(),
+            interjections: Mutex::default(),
             probing: tokio::sync::Mutex::default(),
             processes: RwLock::default(),
         }
@@ -158,7 +161,9 @@ impl Backend for AcpBackend {
             recap: &recap,
             stall_limit: self.stall_limit,
         };
-        let outcome = turn.run().await;
+        let (sender, interjections) = mpsc::unbounded_channel();
+        lock(&self.interjections).insert(session.id.clone(), sender);
+        let outcome = turn.run(interjections).await;
         if outcome.is_err() {
             lock(&self.recaps).insert(session.id.clone(), recap);
         }
@@ -169,7 +174,15 @@ impl Backend for AcpBackend {
         outcome
     }
 
+    fn interject(&self, session: &Session, text: &str) -> bool {
+        let turns = lock(&self.interjections);
+        turns
+            .get(&session.id)
+            .is_some_and(|turn| turn.send(text.to_owned()).is_ok())
+    }
+
     async fn release(&self, session: &Session) {
+        lock(&self.interjections).remove(&session.id);
         lock(&self.recaps).remove(&session.id);
     }
 

@@ -38,6 +38,9 @@ const MAX_NUDGES: usize = 5;
 const NUDGE: &str = "That action is not permitted here, and nobody can approve it. \
     Do not try it again. Finish your task without it.";
 
+/// Messages for an agent that is in its turn.
+pub(super) type Interjections = mpsc::UnboundedReceiver<String>;
+
 pub(super) struct Turn<'a> {
     pub(super) program: &'a Program,
     pub(super) findings: &'a Findings,
@@ -50,7 +53,10 @@ pub(super) struct Turn<'a> {
 }
 
 impl Turn<'_> {
-    pub(super) async fn run(&self) -> Result<Reply, BackendError> {
+    pub(super) async fn run(
+        &self,
+        mut interjections: Interjections,
+    ) -> Result<Reply, BackendError> {
         let (spec, host) = (&self.session.spec, &self.session.spec.host);
         let mut record = self.record()?;
         let policy = Policy::new(spec);
@@ -80,7 +86,9 @@ impl Turn<'_> {
         }
         let connection = Connection::open(self.program.launch(host, &command)?, channel).await;
         let mut agent = Conversation::new(self.program, connection);
-        let outcome = self.converse(&mut agent, &policy, &mut record).await;
+        let outcome = self
+            .converse(&mut agent, &policy, &mut record, &mut interjections)
+            .await;
         let termination = agent.end(outcome.as_ref().err()).await;
         outcome.map_err(|fault| fault.explain(self.program, &termination))
     }
@@ -112,13 +120,23 @@ impl Turn<'_> {
         agent: &mut Conversation<'_>,
         policy: &Policy,
         record: &mut Record,
+        interjections: &mut Interjections,
     ) -> Result<Reply, Fault> {
-        let mut text = tokio::select! {
+        tokio::select! {
             biased;
             () = self.running.aborted() => return Err(BackendError::Aborted.into()),
-            text = self.prepare(agent, policy, record) => text?,
+            opened = self.prepare(agent, policy, record) => opened?,
         };
-        for _ in 0..=MAX_NUDGES {
+        let (mut nudges, mut told, mut is_nudged) = (0, Vec::new(), false);
+        while nudges <= MAX_NUDGES {
+            told.extend(std::iter::from_fn(|| interjections.try_recv().ok()));
+            let text = match told.is_empty() && is_nudged {
+                true => NUDGE.to_owned(),
+                false => {
+                    record.unheard.append(&mut told);
+                    self.text(agent, record)
+                }
+            };
             let log = SessionLog::of(self.program.flavor(), &self.session.spec.host, &agent.id);
             let exchange = Exchange {
                 turn: self,
@@ -127,31 +145,33 @@ impl Turn<'_> {
                 meter: Meter::new(record, &self.findings.claude_prices, log),
                 record,
                 transcript: Transcript::new(self.program.flavor()),
+                interjections,
+                told: &mut told,
                 aborted: false,
                 refused: false,
             };
-            match exchange.run(&mut agent.connection, text).await? {
-                Some(reply) => return Ok(reply),
-                None => text = NUDGE.into(),
+            let reply = exchange.run(&mut agent.connection, text).await?;
+            is_nudged = reply.is_none() && told.is_empty();
+            nudges += usize::from(is_nudged);
+            if let Some(reply) = reply.filter(|_| told.is_empty()) {
+                interjections.close();
+                if interjections.is_empty() {
+                    return Ok(reply);
+                }
             }
         }
         let problem = format!("{} kept asking for what it may not do", self.program);
         Err(BackendError::Agent(problem).into())
     }
 
-    /// Opens the session and gives the text to send.
+    /// Opens the session.
     async fn prepare(
         &self,
         agent: &mut Conversation<'_>,
         policy: &Policy,
         record: &Record,
-    ) -> Result<String, Fault> {
-        let spec = &self.session.spec;
-        let persona = spec
-            .agent
-            .as_ref()
-            .map(|agent| agent.prompt.trim())
-            .filter(|text| !text.is_empty());
+    ) -> Result<(), Fault> {
+        let (spec, persona) = (&self.session.spec, self.persona());
         let stored = record.agent_session.as_deref();
         agent.initialize().await?;
         agent.open(stored, &spec.directory, policy, persona).await?;
@@ -178,8 +198,22 @@ impl Turn<'_> {
             );
             self.events.emit(Event::Note(note));
         }
-        let is_first = stored.is_none() || record.unheard.len() > 1;
-        let persona = persona.filter(|_| is_first && !agent.takes_system_prompt());
+        Ok(())
+    }
+
+    fn persona(&self) -> Option<&str> {
+        let agent = self.session.spec.agent.as_ref();
+        agent
+            .map(|agent| agent.prompt.trim())
+            .filter(|text| !text.is_empty())
+    }
+
+    /// All that the agent has yet to hear, as one prompt.
+    fn text(&self, agent: &Conversation<'_>, record: &Record) -> String {
+        let is_first = record.agent_session.is_none() || record.unheard.len() > 1;
+        let persona = self
+            .persona()
+            .filter(|_| is_first && !agent.takes_system_prompt());
         let recap = lock(self.recap).section();
         let parts = persona
             .into_iter()
@@ -187,10 +221,10 @@ impl Turn<'_> {
             .chain(recap.as_deref());
         let text = Vec::from_iter(parts).join("\n\n");
         // Agents would run such a prompt as one of their own commands.
-        Ok(match text.trim_start().starts_with(['/', '$', '!']) {
+        match text.trim_start().starts_with(['/', '$', '!']) {
             true => format!("Your instructions:\n\n{text}"),
             false => text,
-        })
+        }
     }
 }
 
@@ -202,12 +236,15 @@ struct Exchange<'a> {
     record: &'a mut Record,
     meter: Meter<'a>,
     transcript: Transcript,
+    interjections: &'a mut Interjections,
+    /// The interjection for which this exchange was cancelled.
+    told: &'a mut Vec<String>,
     aborted: bool,
     refused: bool,
 }
 
 impl Exchange<'_> {
-    /// `None` means that the agent stopped because it was refused something.
+    /// `None` means that the agent stopped for an interjection, or because it was refused something.
     async fn run(
         mut self,
         connection: &mut Connection,
@@ -232,6 +269,10 @@ impl Exchange<'_> {
         self.report_usage(before)?;
         if self.aborted {
             return Err(BackendError::Aborted.into());
+        }
+        // Some agents answer a cancel with an error.
+        if !self.told.is_empty() && matches!(stop_reason, Ok(_) | Err(Fault::Reported(_))) {
+            return Ok(None);
         }
         let problem = match stop_reason? {
             StopReason::EndTurn => {
@@ -260,6 +301,7 @@ impl Exchange<'_> {
             sleep(GRACE).await;
         };
         tokio::pin!(response, overdue);
+        let mut cancel_due = None;
         let response = loop {
             tokio::select! {
                 biased;
@@ -269,6 +311,13 @@ impl Exchange<'_> {
                 }
                 () = &mut overdue => return Err(BackendError::Aborted.into()),
                 response = &mut response => break response,
+                Some(text) = self.interjections.recv(), if self.told.is_empty() && !self.aborted => {
+                    self.told.push(text);
+                    connection.cancel(&self.session);
+                    cancel_due = Some(tokio::time::Instant::now() + GRACE);
+                }
+                // Cohort then prompts again, in a new process.
+                () = until(cancel_due) => return Err(BackendError::Aborted.into()),
                 () = until(self.transcript.due) => {
                     self.transcript.show_so_far();
                     self.tell_of_its_work()?;
@@ -316,7 +365,7 @@ impl Exchange<'_> {
                     self.transcript.tool(request.tool_call),
                     self.turn.program.flavor(),
                 );
-                let outcome = match self.aborted {
+                let outcome = match self.aborted || !self.told.is_empty() {
                     true => RequestPermissionOutcome::Cancelled,
                     false => policy::choose(&request.options, verdict.is_ok()),
                 };

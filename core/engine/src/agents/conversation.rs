@@ -1,16 +1,22 @@
 //! One agent's session in one workspace, whatever its role.
 
-use std::{collections::BTreeMap, path::PathBuf, pin::pin, time::Duration};
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    pin::pin,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    time::Duration,
+};
 
 use cohort_config::Config;
-use cohort_model::{Activity, Budget, Event, RunState, Tier, TurnUsage, WorkerId};
+use cohort_model::{Activity, Budget, Event, Move, RunState, Tier, TurnUsage, WorkerId};
 use cohort_worker::{Backend, BackendError, Prompt, Role, Session, SessionId, SessionSpec, Usage};
 
 use super::{ResolvedAgent, monitor::Monitor};
 use crate::{
     error::{EngineError, Result},
     journal::{Journal, Retries},
-    refused,
+    prompts, refused,
 };
 
 /// How often, and how far apart, a backend is asked to abort before its turn is simply dropped.
@@ -29,6 +35,8 @@ pub(crate) struct Conversation<'a> {
     /// Whether the session is known to hold the briefing.
     pub(crate) is_briefed: bool,
     pub(crate) used: TurnUsage,
+    /// How many of its task's notes the current turn has been given.
+    pub(crate) notes_given: AtomicUsize,
 }
 
 /// The run's budget, if it allows an agent to work.
@@ -57,7 +65,7 @@ impl<'a> Conversation<'a> {
             (Some(worker), Role::Worker) => worker.to_string(),
             _ => format!("{:016x}", fastrand::u64(..)),
         };
-        let (session, is_briefed, used) = Default::default();
+        let (session, is_briefed, used, notes_given) = Default::default();
         Self {
             journal,
             config,
@@ -68,6 +76,7 @@ impl<'a> Conversation<'a> {
             session,
             is_briefed,
             used,
+            notes_given,
         }
     }
 
@@ -114,7 +123,8 @@ impl<'a> Conversation<'a> {
 
     /// Runs one turn under the run's limits and gives the agent's reply, not yet fit to store.
     ///
-    /// `briefing` is sent only to an agent that has not had it. `message` follows it.
+    /// `briefing` is sent only to an agent that has not had it. `message` follows it, and then
+    /// a worker gets the notes that it has not acted on, as they come.
     pub(crate) async fn say(
         &mut self,
         briefing: &str,
@@ -155,8 +165,9 @@ impl<'a> Conversation<'a> {
             if session.earlier_usage.tokens() > tokens {
                 (tokens, retries.rate_limits) = (session.earlier_usage.tokens(), 0);
             }
+            let message = message.to_owned() + &self.take_notes()?;
             let text = match self.is_briefed && self.agent.backend.keeps_history() {
-                true => message.to_owned(),
+                true => message,
                 false => format!("{briefing}\n\n{message}"),
             };
             let prompt = Prompt {
@@ -171,6 +182,7 @@ impl<'a> Conversation<'a> {
                 Err(EngineError::Backend(BackendError::UnknownSession)) if !has_lost_session => {
                     (self.session, has_lost_session) = (None, true);
                 }
+                Err(EngineError::Halted) if self.is_only_recalled()? => {}
                 Err(error) => journal.back_off(error, &mut retries).await?,
                 Ok(reply) => {
                     self.is_briefed = true;
@@ -215,6 +227,58 @@ impl<'a> Conversation<'a> {
         }
     }
 
+    /// The notes that no finished turn of a worker has had, which ends any recall.
+    fn take_notes(&self) -> Result<String> {
+        let Some(owner) = self.owner() else {
+            return Ok(String::new());
+        };
+        let notes = self.journal.store.write_quietly(|tx| {
+            let worker = tx.move_attempt(owner, Move::Hear)?;
+            Ok(tx.task(&worker.run, &worker.task)?.notes)
+        })?;
+        self.notes_given.store(notes.all().len(), Relaxed);
+        Ok(prompts::told(notes.unheard()))
+    }
+
+    /// Whether a worker's turn was stopped for a note, and may go on at once.
+    fn is_only_recalled(&self) -> Result<bool> {
+        let Some(worker) = self.owner().map(|id| self.journal.worker(id)).transpose()? else {
+            return Ok(false);
+        };
+        Ok(worker.attempt.is_recalled
+            && !worker.state().has_ended()
+            && !self.journal.run()?.state.stops_agents())
+    }
+
+    /// Resolves only when the turn must be stopped. A note stops none whose backend can pass it on.
+    async fn watch(&self, monitor: &Monitor<'_>, session: &Session) -> Result<()> {
+        loop {
+            let stop = monitor.watch().await;
+            let is_recalled =
+                matches!(stop, Err(EngineError::Halted)) && self.is_only_recalled()?;
+            let Some(owner) = self.owner().filter(|_| is_recalled) else {
+                return stop;
+            };
+            let (store, worker) = (&self.journal.store, self.journal.worker(owner)?);
+            let notes = store.read(|tx| tx.task(&worker.run, &worker.task))?.notes;
+            let new = &notes.all()[self.notes_given.load(Relaxed)..];
+            if !self
+                .agent
+                .backend
+                .interject(session, prompts::told(new).trim_start())
+            {
+                return stop;
+            }
+            self.notes_given.store(notes.all().len(), Relaxed);
+            store.write_quietly(
+                |tx| match tx.task(&worker.run, &worker.task)?.notes == notes {
+                    true => tx.move_attempt(owner, Move::Hear).map(drop),
+                    false => Ok(()),
+                },
+            )?;
+        }
+    }
+
     async fn within_limits(&mut self, session: &Session, prompt: &Prompt) -> Result<String> {
         self.journal.require_going(RunState::stops_agents)?;
         require_budget(self.journal)?;
@@ -225,7 +289,7 @@ impl<'a> Conversation<'a> {
             tokio::select! {
                 biased;
                 outcome = &mut turn => outcome.map_err(EngineError::from),
-                Err(reason) = monitor.watch() => {
+                Err(reason) = self.watch(&monitor, session) => {
                     let ended = tokio::select! {
                         biased;
                         outcome = &mut turn => outcome.ok(),

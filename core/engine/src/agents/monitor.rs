@@ -106,14 +106,11 @@ impl<'a> Monitor<'a> {
     /// Resolves only when the turn must be stopped, with the reason.
     pub(super) async fn watch(&self) -> Result<()> {
         let Conversation {
-            journal,
-            config,
-            used,
-            ..
+            journal, config, ..
         } = self.conversation;
         let minutes = config.orchestrator.worker.timeout_minutes;
         let allowed = Duration::try_from_secs_f64(minutes * 60.0).unwrap_or(Duration::MAX);
-        let left = allowed.saturating_sub(Duration::from_millis(used.elapsed_ms));
+        let left = allowed.saturating_sub(Duration::from_millis(self.used().elapsed_ms));
         let poll = async {
             loop {
                 tokio::time::sleep(POLL).await;

@@ -21,7 +21,7 @@ use crate::{
     journal::Journal,
     layout::Pool,
     locks::{Permit, Urgency},
-    prompts, refused,
+    refused,
     store::About,
     system::lock,
     workspaces::{Workspace, Workspaces},
@@ -77,17 +77,12 @@ impl Executor for LocalExecutor {
         let turn = async {
             conversation.open().await?;
             journal.apply(id, Move::Reach(Stage::Running))?;
-            let (reply, told) = loop {
-                let notes = journal.store.write_quietly(|tx| {
-                    tx.move_attempt(id, Move::Hear)?;
-                    Ok(tx.task(journal.id(), &worker.task)?.notes)
-                })?;
-                let message = job.message.clone() + &prompts::told(notes.unheard());
-                match conversation.say(&job.briefing, &message, job.number).await {
-                    Err(EngineError::Halted) if is_only_recalled(journal, id)? => {}
-                    reply => break (journal.hide(&reply?), notes.all().len()),
-                }
-            };
+            let reply = journal.hide(
+                &conversation
+                    .say(&job.briefing, &job.message, job.number)
+                    .await?,
+            );
+            let told = *conversation.notes_given.get_mut();
             let appeal = Appeal::in_reply(&reply).filter(|_| worker.mode == Mode::Automatic);
             let summary = appeal
                 .as_ref()
@@ -401,12 +396,4 @@ impl LocalExecutor {
             .commit(&tree, &[&commit.id], subject, Signing::Never)
             .await?)
     }
-}
-
-/// Whether a turn was stopped for a note, and may go on at once.
-fn is_only_recalled(journal: &Journal, id: &WorkerId) -> Result<bool> {
-    let worker = journal.worker(id)?;
-    Ok(worker.attempt.is_recalled
-        && !worker.state().has_ended()
-        && !journal.run()?.state.stops_agents())
 }
