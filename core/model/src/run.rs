@@ -84,7 +84,7 @@ pub struct Run {
     /// The same once a note has answered it, for the planner's next session.
     #[serde(default)]
     pub answered_question: Option<String>,
-    /// Whether the person wrote its one task, so that there is no plan to approve.
+    /// Whether the person wrote its one task, so that there is no plan to approve or to replace.
     #[serde(default)]
     pub skips_plan_gate: bool,
     /// The run that it takes back.

@@ -20,9 +20,11 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     }
 }
 
-/// The first line of `text` that says something.
+/// The first line of `text` that says something, without the marks of a markdown heading.
 pub fn first_line(text: &str) -> Option<&str> {
-    text.lines().map(str::trim).find(|line| !line.is_empty())
+    let line = text.lines().map(str::trim).find(|line| !line.is_empty())?;
+    let heading = line.trim_start_matches('#').strip_prefix(' ');
+    Some(heading.map_or(line, str::trim))
 }
 
 /// `1 task`, `2 tasks`, `2 branches`.

@@ -189,3 +189,14 @@ fn a_second_submission_can_take_back_part_of_the_first() {
     assert_eq!(project.sh("ls *.txt; cat a.txt"), "a.txt\ntwo");
     assert_eq!(project.shared_lines("turns"), ["worker a"]);
 }
+
+#[test]
+fn a_small_job_that_fails_calls_no_planner() {
+    let project = steerable();
+    project.set(json!({"replan": {"maxIterations": 2}}));
+    project
+        .cohort(&["run", "--no-plan", "# Break it\n$ touch bad"])
+        .expect(1);
+    assert_eq!(project.shared_lines("turns"), ["worker task"]);
+    assert_says(project.show("runs"), "  Break it");
+}

@@ -92,6 +92,7 @@ impl Engine {
                 is_submitted: true,
             });
             task.notes.mark_heard(usize::MAX);
+            (task.summary, task.proof) = (String::new(), None);
             tx.note(id, Some(name), "you submitted your own work".to_owned())?;
             tx.reopen(id, vec![task]).map(|()| ended)
         })

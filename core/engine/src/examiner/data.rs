@@ -8,7 +8,7 @@ use cohort_source::{Extent, Language};
 
 use super::{
     Examiner,
-    edits::{Edit, file_name},
+    edits::{Edit, Role, file_name},
 };
 use crate::error::Result;
 
@@ -74,6 +74,12 @@ impl Examiner {
                 &words[..]
             } else {
                 &words[..1]
+            };
+            // A folder of docs is no test's data merely because a test names it.
+            let words = if edit.role == Role::Docs {
+                &words[..1]
+            } else {
+                &words[..]
             };
             !own.iter().any(|word| by_product.contains(&**word))
                 && words.iter().any(|word| by_tests.contains(&**word))

@@ -140,6 +140,8 @@ impl Examiner {
             };
             keep_those_that_fail(&mut noticing, &results);
         }
+        // Two checks may run the same test.
+        let noticing = HashSet::<_>::from_iter(noticing.into_iter().map(Test::to_string));
         Ok(match noticing.len() {
             0 if has_new_function => Proof::PassesEmptied,
             0 => Proof::PassesWithout,

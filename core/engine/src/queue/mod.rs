@@ -261,17 +261,20 @@ impl Queue {
         let (about, checks) = self.subject(round, chain);
         let request = self.request(round, chain, &about, &checks);
         let own_checks = self.checker.check_once(request);
-        let ((suite, may_be_stale), findings) = self
-            .examiner
-            .examine_merge(request, round.run, own_checks)
-            .await?;
+        let ((suite, may_be_stale), findings) = match chain.iter().all(|link| link.is_plain_revert)
+        {
+            true => (own_checks.await?, Findings::default()),
+            false => {
+                self.examiner
+                    .examine_merge(request, round.run, own_checks)
+                    .await?
+            }
+        };
         let shown = chain.iter().filter_map(|link| link.test_change.as_ref());
         let unshown = shown.fold(findings, |all, change| all.beyond(&change.findings));
         Ok(match () {
             () if !suite.failed.is_empty() => Trial::Red(suite, may_be_stale),
-            () if !unshown.is_empty() && !chain.iter().all(|link| link.is_plain_revert) => {
-                Trial::Unsigned(unshown)
-            }
+            () if !unshown.is_empty() => Trial::Unsigned(unshown),
             () => Trial::Passed,
         })
     }

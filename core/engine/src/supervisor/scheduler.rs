@@ -144,6 +144,7 @@ impl Scheduler {
         }
         if is_running
             && has_failures
+            && !run.skips_plan_gate
             && run.replans < parts.config.orchestrator.replan.max_iterations
         {
             self.spawn(Job::Replan, |parts| async move {
