@@ -87,7 +87,7 @@ pub(crate) fn tree_entries(output: &[u8]) -> Result<Vec<Entry>> {
 }
 
 /// A record of `diff-tree --raw -z --no-renames`.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Delta {
     pub(crate) old_mode: String,
     pub(crate) new_mode: String,

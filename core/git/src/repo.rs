@@ -29,6 +29,7 @@ pub(crate) struct Inner {
     pub(crate) git_dir: PathBuf,
     pub(crate) common_dir: PathBuf,
     pub(crate) config: OnceCell<Config>,
+    pub(crate) recent_deltas: crate::trees::RecentDeltas,
 }
 
 /// What the user has checked out.
@@ -120,6 +121,7 @@ impl Repo {
                 git_dir,
                 common_dir,
                 config: OnceCell::new(),
+                recent_deltas: Default::default(),
             }),
         })
     }

@@ -4,18 +4,18 @@ use crate::error::Result;
 use crate::{Repo, TreeId, parse};
 
 impl Repo {
-    /// The files of `tree` that end in one of `extensions` and hold any of `words`.
+    /// The files of `tree` that match one of `globs` and hold any of `words`.
     pub async fn files_with(
         &self,
         tree: &TreeId,
-        extensions: &[&str],
+        globs: &[String],
         words: &[String],
     ) -> Result<Vec<String>> {
         let output = self
             .git("grep --files-with-matches --fixed-strings --no-color --no-recurse-submodules -z")
             .variable("GIT_LITERAL_PATHSPECS", "0")
             .args(["-f", "-", tree.as_str(), "--"])
-            .args(extensions.iter().map(|extension| format!("*.{extension}")))
+            .args(globs.iter().map(|glob| format!(":(glob){glob}")))
             .input(words.join("\n"))
             .output()
             .await?;

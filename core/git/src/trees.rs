@@ -14,6 +14,11 @@ use crate::runner::{Git, read_up_to};
 use crate::{Repo, TreeId, ids};
 
 const LARGEST_FILE: u64 = 4 << 20;
+const REMEMBERED_COMPARISONS: usize = 32;
+const MOST_REMEMBERED_PATHS: usize = 1_000;
+
+/// The latest comparisons, by the ids of both trees. Each rule of the gate asks for the same one.
+pub(crate) type RecentDeltas = tokio::sync::Mutex<std::collections::VecDeque<(String, Vec<Delta>)>>;
 
 /// One path that differs between two trees. A rename is a deletion and an addition.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -254,12 +259,18 @@ impl Repo {
     }
 
     pub(crate) async fn deltas(&self, from: &str, to: &str) -> Result<Vec<Delta>> {
-        parse::deltas(
-            &self
-                .diff_tree(from, to, &["--raw", "-z", "--no-renames"])
-                .run()
-                .await?,
-        )
+        let (key, recent) = (format!("{from} {to}"), &self.inner.recent_deltas);
+        if let Some((_, known)) = recent.lock().await.iter().find(|(it, _)| *it == key) {
+            return Ok(known.clone());
+        }
+        let git = self.diff_tree(from, to, &["--raw", "-z", "--no-renames"]);
+        let deltas = parse::deltas(&git.run().await?)?;
+        if deltas.len() <= MOST_REMEMBERED_PATHS {
+            let mut recent = recent.lock().await;
+            recent.truncate(REMEMBERED_COMPARISONS - 1);
+            recent.push_front((key, deltas.clone()));
+        }
+        Ok(deltas)
     }
 
     pub(crate) fn diff_tree(&self, from: &str, to: &str, options: &[&str]) -> Git<'_> {

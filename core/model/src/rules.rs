@@ -124,6 +124,11 @@ impl Rules {
         })
     }
 
+    /// The patterns of [`protected_files`](Self::protected_files).
+    pub fn protected_globs(&self) -> &[String] {
+        &self.config.checks.protect
+    }
+
     /// How workspaces are prepared.
     pub fn worktree(&self) -> &Worktree {
         &self.config.worktree

@@ -16,8 +16,10 @@ pub(super) struct Audit {
     run: Option<String>,
     finished_turns: BTreeMap<String, u64>,
     cost: f64,
-    /// Commits of the integration branch and of the user.
+    /// The user's commits.
     pub(super) commits: BTreeSet<String>,
+    /// Where the integration branch has stood.
+    tips: BTreeSet<String>,
     turns_checked: usize,
 }
 
@@ -57,7 +59,7 @@ impl Audit {
             ensure!(before <= Some(now), "a finished turn of {id} was forgotten");
         }
         let tips = scene.git("for-each-ref --format=%(objectname) refs/heads/cohort")?;
-        self.commits.extend(tips.lines().map(str::to_owned));
+        self.tips.extend(tips.lines().map(str::to_owned));
         let landed = landed_tasks(scene)?;
         let is_whole = landed.is_empty() || landed == sorted(scene.tasks.clone());
         ensure!(is_whole, "the user's branch has the commits of {landed:?}");
@@ -69,6 +71,14 @@ impl Audit {
         let history = scene.git("rev-list main")?;
         for commit in &self.commits {
             ensure!(history.contains(commit), "commit {commit} was lost");
+        }
+        // Only taking up the user's commits carries the work onto another base.
+        let kept = match self.commits.is_empty() {
+            true => history,
+            false => scene.git("rev-list main --glob=refs/cohort/tips/*")?,
+        };
+        for tip in &self.tips {
+            ensure!(kept.contains(tip), "commit {tip} was lost");
         }
         check_files(scene)?;
         self.check_journal(scene, tally)?;

@@ -43,10 +43,23 @@ impl Examiner {
         }
         let words = others.iter().flat_map(|edit| mentions(&edit.path));
         let words = Vec::from_iter(BTreeSet::from_iter(words));
-        let paths = self
-            .repo
-            .files_with(base, &SOURCE_EXTENSIONS, &words)
-            .await?;
+        // The tests first: they are few, and seldom name any of these.
+        let tests = self
+            .rules
+            .protected_globs()
+            .iter()
+            .map(|it| format!("**/{}", it.trim_start_matches("./").trim_matches('/')));
+        let tests = tests
+            .flat_map(|glob| [format!("{glob}/**"), glob])
+            .chain(["**/*.rs".to_owned()]);
+        let tests = Vec::from_iter(tests);
+        // Git's globs have no braces.
+        let has_braces = tests.iter().any(|glob| glob.contains('{'));
+        if !has_braces && self.repo.files_with(base, &tests, &words).await?.is_empty() {
+            return Ok(data);
+        }
+        let sources = SOURCE_EXTENSIONS.map(|extension| format!("**/*.{extension}"));
+        let paths = self.repo.files_with(base, &sources, &words).await?;
         let finder = aho_corasick::AhoCorasick::new(&words).expect("the words are few and short");
         let (mut by_tests, mut by_product) = (BTreeSet::new(), BTreeSet::new());
         for paths in paths.chunks(200) {
