@@ -66,6 +66,9 @@ pub enum Event {
         agent: Option<String>,
         /// Counts from 1.
         attempt: u32,
+        /// Whether it costs no attempt.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_free: bool,
         /// The backend's name.
         backend: String,
         /// The model, if known.

@@ -94,13 +94,18 @@ fn describe(event: &Event) -> Option<(Weight, Tone, String)> {
             role,
             agent,
             attempt,
+            is_free,
             backend,
             model,
         } => {
             let mut text = role.as_str().to_owned();
             text.extend(agent.iter().map(|name| format!(" {name}")));
             text += " starts";
-            text.extend((*role != Role::Reviewer).then(|| format!(" attempt {attempt}")));
+            text += &match role {
+                Role::Reviewer => String::new(),
+                _ if *is_free => " a turn that costs no attempt".to_owned(),
+                _ => format!(" attempt {attempt}"),
+            };
             let on = joined([backend].into_iter().chain(model));
             (Step, Plain, format!("{text} ({on})"))
         }

@@ -33,6 +33,10 @@ fn a_question_holds_its_task_alone_until_it_is_answered() {
     tell(&project, "a", "$ echo tabs > a.txt");
     assert_eq!(lands(&project), "a done 1, b done 1");
     assert_eq!(project.shared_lines("turns").len(), 3);
+    assert_says(
+        project.show("logs a"),
+        "starts a turn that costs no attempt",
+    );
 }
 
 #[test]

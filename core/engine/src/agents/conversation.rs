@@ -9,7 +9,7 @@ use std::{
 };
 
 use cohort_config::Config;
-use cohort_model::{Activity, Budget, Event, Move, RunState, Tier, TurnUsage, WorkerId};
+use cohort_model::{Activity, Budget, Event, Move, RunState, Tier, TurnKind, TurnUsage, WorkerId};
 use cohort_worker::{Backend, BackendError, Prompt, Role, Session, SessionId, SessionSpec, Usage};
 
 use super::{ResolvedAgent, monitor::Monitor};
@@ -146,10 +146,15 @@ impl<'a> Conversation<'a> {
         ] {
             self.env.insert(name.to_owned(), value.unwrap_or_default());
         }
+        let worker = self.owner().map(|id| journal.worker(id)).transpose()?;
+        let turn = worker
+            .as_ref()
+            .and_then(|worker| worker.attempt.state.turn());
         journal.log(&Event::Turn {
             role,
             agent,
             attempt,
+            is_free: turn.is_some_and(|turn| turn.kind != TurnKind::Charged),
             backend,
             model,
         })?;

@@ -5,20 +5,26 @@
 //! commit is the culprit, and the rest wait for the next round.
 
 mod branch;
+mod commits;
 mod rebuild;
+mod trial;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use cohort_checks::SuiteResult;
-use cohort_git::{ChangeKind, Merge, Repo, Signing};
+use cohort_git::{ChangeKind, Repo, Signing};
 use cohort_model::{
-    AttemptState, Bisection, CheckPhase, Checks, Cleared, Commit, CommitId, Event, Evidence,
-    Findings, Mode, Move, Piece, QueuePlace, Refusal, Rules, Run, RunId, RunState, Submission,
-    Task, TaskId, TestChange, TreeId, Worker, WorkerId, text,
+    AttemptState, Bisection, Checks, Cleared, Commit, CommitId, Event, Evidence, Findings, Mode,
+    Move, Piece, QueuePlace, Refusal, Rules, Run, RunState, Submission, TestChange, TreeId, Worker,
+    WorkerId,
 };
 
+pub(crate) use self::commits::{carry, task_of};
+use self::{
+    commits::message,
+    trial::{Round, Trial},
+};
 use crate::{
-    checker::{CheckRequest, Checker},
+    checker::Checker,
     error::Result,
     examiner::Examiner,
     executor::Executor,
@@ -27,9 +33,6 @@ use crate::{
     store::{About, Tx},
     verdicts::Verdicts,
 };
-
-/// How much of an agent's summary goes into its commit.
-const BODY_BYTES: usize = 2_000;
 
 pub(crate) struct Queue {
     pub(crate) journal: Journal,
@@ -51,24 +54,6 @@ struct Link {
     is_repaired: bool,
     is_plain_revert: bool,
     test_change: Option<TestChange>,
-}
-
-/// How a start of the chain fared.
-enum Trial {
-    Passed,
-    /// Its checks fail, perhaps because of another tree's build output.
-    Red(SuiteResult, bool),
-    /// It does this to the old tests, which no sign-off was shown.
-    Unsigned(Findings),
-}
-
-/// What a round's trials have in common.
-#[derive(Clone, Copy)]
-struct Round<'a> {
-    run: &'a Run,
-    /// The checks that the landing would add, if the round leads to one.
-    late_checks: &'a Checks,
-    is_clean: bool,
 }
 
 impl Link {
@@ -158,12 +143,7 @@ impl Queue {
         {
             self.verdicts.import(&link.worker.task)?;
         }
-        let mut still_holding = None;
-        if let Some(change) = passing.first().and_then(Link::retires_tests) {
-            let (about, checks) = self.subject(round, passing);
-            let request = self.request(round, passing, &about, &checks);
-            still_holding = Some(self.examiner.still_holding(request, &run, change).await?);
-        }
+        let still_holding = self.still_holding(round, passing).await?;
         let is_accepted = store.write(|tx| {
             let is_accepted = self.accept(tx, passing, still_holding)?;
             match (search.culprit().filter(|_| is_accepted), failure) {
@@ -257,60 +237,6 @@ impl Queue {
         Ok(chain)
     }
 
-    async fn try_chain(&self, round: Round<'_>, chain: &[Link]) -> Result<Trial> {
-        let (about, checks) = self.subject(round, chain);
-        let request = self.request(round, chain, &about, &checks);
-        let own_checks = self.checker.check_once(request);
-        let ((suite, may_be_stale), findings) = match chain.iter().all(|link| link.is_plain_revert)
-        {
-            true => (own_checks.await?, Findings::default()),
-            false => {
-                self.examiner
-                    .examine_merge(request, round.run, own_checks)
-                    .await?
-            }
-        };
-        let shown = chain.iter().filter_map(|link| link.test_change.as_ref());
-        let unshown = shown.fold(findings, |all, change| all.beyond(&change.findings));
-        Ok(match () {
-            () if !suite.failed.is_empty() => Trial::Red(suite, may_be_stale),
-            () if !unshown.is_empty() => Trial::Unsigned(unshown),
-            () => Trial::Passed,
-        })
-    }
-
-    /// What a trial of `chain` is about, and its checks.
-    fn subject(&self, round: Round<'_>, chain: &[Link]) -> (About, Checks) {
-        let about = match chain {
-            [only] => About::task(&round.run.id, &only.worker.task),
-            _ => About::run(&round.run.id),
-        };
-        let own_checks = chain.iter().map(|link| link.own_checks.clone()).collect();
-        let checks = self
-            .rules
-            .for_integration(round.run)
-            .and(round.late_checks.clone());
-        (about, checks.and(own_checks))
-    }
-
-    fn request<'a>(
-        &'a self,
-        round: Round<'a>,
-        chain: &'a [Link],
-        about: &'a About,
-        checks: &'a Checks,
-    ) -> CheckRequest<'a> {
-        CheckRequest {
-            about,
-            phase: CheckPhase::Integration,
-            suite_name: &self.rules.usage().integration,
-            commit: chain.last().map_or(&round.run.tip, |link| &link.merged),
-            built_on: &round.run.tip,
-            checks,
-            is_clean: round.is_clean,
-        }
-    }
-
     /// Records a chain that passed, unless something has happened since that takes a link out.
     ///
     /// The record comes before the branch moves. After a crash in between, the next holder of the
@@ -355,40 +281,6 @@ impl Queue {
         }
         Ok(true)
     }
-}
-
-/// `onto` with the change that `work` makes to `base`.
-pub(crate) async fn carry(
-    repo: &Repo,
-    run: &Run,
-    onto: &Commit,
-    base: &Commit,
-    work: &Commit,
-) -> Result<Merge> {
-    Ok(match run.was_rebuilt {
-        // A merge would bring back whatever the base has and the tip has lost.
-        true => repo.pick(onto, base, work).await?,
-        false => repo.merge(&onto.id, &work.id).await?,
-    })
-}
-
-/// The message of a task's commit. Its last lines are what [`task_of`] reads.
-fn message(task: &Task, run: &RunId) -> String {
-    let body = text::head(task.summary.trim(), BODY_BYTES)
-        .replace(|c: char| c.is_control() && c != '\n', " ");
-    // An agent's line must not pass for one of Cohort's own.
-    let body = Vec::from_iter(body.lines().filter(|line| !line.starts_with("Cohort-"))).join("\n");
-    let trailers = format!("Cohort-Task: {}\nCohort-Run: {run}", task.card.id);
-    let parts = [task.card.subject(), body, trailers];
-    Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n\n")
-}
-
-/// The task of `run` that a commit with this message is of.
-pub(crate) fn task_of(message: &str, run: &RunId) -> Option<TaskId> {
-    let rest = message
-        .trim_end()
-        .strip_suffix(&format!("\nCohort-Run: {run}"))?;
-    rest.rsplit_once("\nCohort-Task: ")?.1.parse().ok()
 }
 
 /// Takes a worker out of the queue, unless it has left or has a new commit.

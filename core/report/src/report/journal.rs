@@ -200,6 +200,7 @@ impl History {
                 attempt,
                 backend,
                 model,
+                ..
             } => {
                 self.clock.start(role.into(), at);
                 let turn = Some((worker, attempt));
