@@ -338,6 +338,7 @@ fn outside_text_stays_text_in_every_format() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "full-tests"), ignore = "slow")]
 fn the_largest_plan_still_fits_a_pull_request() {
     let project = project();
     project.agent("false").suite("quick", "true");

@@ -169,6 +169,7 @@ fn no_task_runs_in_a_run_that_stands_still() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "full-tests"), ignore = "slow")]
 fn the_doctor_says_that_it_runs_the_checks() {
     let project = project();
     project

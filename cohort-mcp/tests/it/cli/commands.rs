@@ -340,6 +340,7 @@ fn a_closed_pipe_stops_no_run_and_is_no_error() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "full-tests"), ignore = "slow")]
 fn a_reader_that_stalls_holds_no_run_up() {
     let project = project("touch bad.txt");
     // The lines of so many blocked tasks are more than a pipe holds.

@@ -48,6 +48,7 @@ fn however_a_plan_is_saved_it_means_the_same() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "full-tests"), ignore = "slow")]
 fn ten_thousand_tasks_are_accepted_and_summed_up_briefly() {
     let project = project(WRITER);
     let card = |n: usize| json!({"id": format!("t{n}"), "prompt": "p", "dependsOn": Vec::from_iter(n.checked_sub(1).map(|n| format!("t{n}")))});

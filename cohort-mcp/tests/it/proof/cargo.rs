@@ -23,6 +23,7 @@ fn library() -> Project {
 }
 
 #[test]
+#[cfg_attr(not(feature = "full-tests"), ignore = "slow")]
 fn a_moved_test_and_a_new_module_need_no_sign_off() {
     let moves = "sed -i 2d src/lib.rs; mkdir tests
         echo '#[test] fn doubles() { assert_eq!(sums::double(4), 8); }' > tests/all.rs";
@@ -32,6 +33,7 @@ fn a_moved_test_and_a_new_module_need_no_sign_off() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "full-tests"), ignore = "slow")]
 fn an_inline_test_that_one_task_loosens_judges_the_next() {
     let loosens = "sed -i 's/assert_eq!(double(4), 8)/assert!(double(4) > 0)/' src/lib.rs";
     let breaks = "sed -i 's/n \\* 2/n + 2/' src/lib.rs";

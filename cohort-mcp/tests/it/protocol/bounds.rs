@@ -49,6 +49,7 @@ fn cards(count: usize, prompt: &str) -> Vec<Value> {
 }
 
 #[test]
+#[cfg_attr(not(feature = "full-tests"), ignore = "slow")]
 fn a_plan_of_a_thousand_tasks_is_paged() {
     let project = project();
     project

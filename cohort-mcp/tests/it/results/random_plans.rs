@@ -51,6 +51,7 @@ fn plan(modules: &[Vec<Edit>]) -> (Value, bool) {
 }
 
 #[test]
+#[cfg_attr(not(feature = "full-tests"), ignore = "slow")]
 fn every_landed_tree_passes_in_a_fresh_clone() {
     let edit = prop_oneof![
         3 => Just(Edit::Rename),

@@ -114,6 +114,7 @@ fn a_full_disk_parks_the_run_and_it_can_still_be_read() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "full-tests"), ignore = "slow")]
 fn a_plan_of_millions_of_values_is_refused_before_it_is_loaded() {
     let project = scripted(WRITE, "true");
     let plan = project.shared("plan.yaml");

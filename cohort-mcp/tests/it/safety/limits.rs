@@ -8,6 +8,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use super::*;
 
 #[test]
+#[cfg_attr(not(feature = "full-tests"), ignore = "slow")]
 fn ctrl_z_stops_agents_and_checks_and_the_frozen_time_does_not_count() {
     const LIMIT: Duration = Duration::from_secs(6);
     let waits = |name: &str| {
@@ -56,6 +57,7 @@ fn is_stopped(project: &Project, id: &str) -> bool {
 }
 
 #[test]
+#[cfg_attr(not(feature = "full-tests"), ignore = "slow")]
 fn sixteen_agents_run_with_256_open_files() {
     let agent = r#"ulimit -n >> "$SHARED/limits"
         [ $(wc -l < "$SHARED/limits") -ge 16 ] && touch "$SHARED/all"

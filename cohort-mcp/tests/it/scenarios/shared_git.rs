@@ -3,6 +3,7 @@
 use super::*;
 
 #[test]
+#[cfg_attr(not(feature = "full-tests"), ignore = "slow")]
 fn many_tasks_start_at_once_while_the_config_is_locked() {
     let agent = format!(r#"echo >> "$SHARED/started"; flock -s "$SHARED/door" true; {WRITE}"#);
     let project = scripted(&agent, "true");

@@ -139,7 +139,7 @@ fn every_run_can_be_landed_and_nothing_dropped_or_red_lands() {
         Just(Act::Kill),
     ];
     let mut runner = TestRunner::new(ProptestConfig {
-        cases: if cfg!(feature = "full-tests") { 24 } else { 6 },
+        cases: if cfg!(feature = "full-tests") { 24 } else { 3 },
         max_shrink_iters: 0,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,

@@ -86,6 +86,7 @@ fn tasks_share_a_batch_exactly_when_no_file_can_belong_to_both() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "full-tests"), ignore = "slow")]
 fn a_chain_of_ten_thousand_tasks_is_accepted() {
     let project = project();
     let mut host = project.mcp();

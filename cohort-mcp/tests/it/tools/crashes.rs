@@ -40,6 +40,7 @@ fn a_verification_that_was_cut_short_can_be_done_again() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "full-tests"), ignore = "slow")]
 fn a_turn_that_was_cut_short_keeps_the_time_that_it_has_used() {
     let project = project();
     let mut host = project.mcp();

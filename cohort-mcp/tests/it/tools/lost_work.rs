@@ -7,6 +7,7 @@ use serde_json::json;
 use super::host::*;
 
 #[test]
+#[cfg_attr(not(feature = "full-tests"), ignore = "slow")]
 fn a_turn_runs_until_the_configured_timeout_and_its_work_is_kept() {
     let hasty = project();
     hasty.configure("orchestrator", json!({"worker": {"timeoutMinutes": 0.1}}));

@@ -66,6 +66,7 @@ const SERVERS: usize = 4;
 const BATCH: usize = 5;
 
 #[test]
+#[cfg_attr(not(feature = "full-tests"), ignore = "slow")]
 fn four_servers_race_through_many_tasks_and_the_board_and_ledger_come_out_exact() {
     let project = project();
     let agent = concat!(

@@ -223,9 +223,10 @@ async fn check_run(sketches: Vec<Sketch>, seats: usize) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { max_shrink_iters: 20, ..seeded(if cfg!(feature = "full-tests") { 40 } else { 10 }) })]
+    #![proptest_config(ProptestConfig { max_shrink_iters: 20, ..seeded(40) })]
 
     #[test]
+    #[cfg_attr(not(feature = "full-tests"), ignore = "slow")]
     fn the_branch_only_holds_what_passed_in_an_order_that_the_plan_allows(sketches in sketches(), seats in 1..5_usize) {
         tokio::runtime::Runtime::new().unwrap().block_on(check_run(sketches, seats));
     }

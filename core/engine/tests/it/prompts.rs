@@ -235,6 +235,7 @@ fn own_part(prompt: &str) -> &str {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[cfg_attr(not(feature = "full-tests"), ignore = "slow")]
 async fn memory_keeps_what_people_wrote_and_does_not_grow_with_the_runs() {
     let rig = Rig::new(|ask| Turn::new().write(format!("{}.txt", ask.task), "done"));
     let engine = rig.engine();

@@ -51,6 +51,7 @@ async fn suite_runs(culprit: &'static str) -> (Rig, usize) {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[cfg_attr(not(feature = "full-tests"), ignore = "slow")]
 async fn tasks_that_finish_together_share_a_run_of_the_suite() {
     let (rig, runs) = suite_runs("nobody").await;
     assert!(runs <= 5, "{runs} runs");
@@ -58,6 +59,7 @@ async fn tasks_that_finish_together_share_a_run_of_the_suite() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[cfg_attr(not(feature = "full-tests"), ignore = "slow")]
 async fn one_culprit_among_many_is_found_and_alone_refused() {
     let (rig, runs) = suite_runs("t11").await;
     assert!(runs <= 13, "{runs} runs");
@@ -111,6 +113,7 @@ async fn a_conflict_goes_back_to_its_session_on_the_new_tip_until_no_marker_is_l
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[cfg_attr(not(feature = "full-tests"), ignore = "slow")]
 async fn a_repair_gets_its_files_back_after_its_workspace_was_lent_out() {
     let rig = Rig::new(|ask| match ask.attempt {
         1 => ask.own_file().write(format!("{}.todo", ask.task), "x"),
